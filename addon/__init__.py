@@ -1,0 +1,1 @@
+"""The proxy: mitmproxy hooks, the control socket, the MCP server and the clients."""

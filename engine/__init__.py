@@ -1,0 +1,1 @@
+"""Histories, ledgers and views. Imports neither mitmproxy nor Textual."""

@@ -1,0 +1,86 @@
+"""What the engine needs from an API. A dialect holds no state."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Refusal, Reply
+from aperture_ctx.engine.words import Role
+
+decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+decode_array = msgspec.json.Decoder(list[Raw]).decode
+
+
+class Piece(msgspec.Struct, gc=False):
+    """One message of a view."""
+
+    role: Role
+    raw: bytes
+    index: int  # of the history's message that it comes from
+
+
+class Dialect(ABC):
+    """Methods that read a request raise ValueError, TypeError, LookupError or AttributeError at a malformed one."""
+
+    name: str
+    array_key: str
+    max_markers = 0  # cache markers that Aperture may bring a request up to
+    drops_thinking_unasked = False  # the provider withholds invalid thinking where others refuse the request
+
+    @abstractmethod
+    def endpoint(self, path: str) -> Endpoint | None:
+        """What a POST to this path, without its query, asks for, if it is this API's."""
+
+    def split(self, body: bytes) -> tuple[Fields, list[Raw]]:
+        """The top-level fields, and the messages, both undecoded."""
+        fields = decode_fields(body)
+        return fields, decode_array(fields[self.array_key])
+
+    def join(self, fields: Fields, messages: Sequence[bytes]) -> bytes:
+        return msgspec.json.encode({**fields, self.array_key: [Raw(message) for message in messages]})
+
+    @abstractmethod
+    def params(self, path: str, fields: Fields) -> Params:
+        """Runs on every request, so large fields are parsed through a cache."""
+
+    @abstractmethod
+    def parse(self, raw: bytes) -> Message: ...
+
+    @abstractmethod
+    def rewrite(self, message: Message, edits: Mapping[int, Edit]) -> list[bytes]:
+        """The message with edits, by index of part, applied: none if nothing is left, more if added text needs one."""
+
+    @abstractmethod
+    def say(self, role: Role, content: Content) -> bytes:
+        """A new message."""
+
+    def arrange(self, pieces: list[Piece]) -> list[Piece]:
+        """Mend the order where a gap in `index` broke a rule of the API. With no gaps, nothing changes."""
+        return pieces
+
+    def takes_text(self, messages: Sequence[Message]) -> bool:
+        """Whether text may be added to the last user message now."""
+        return True
+
+    def marker_seconds(self, marker: Any) -> int:
+        """The cache lifetime that a marker asks for."""
+        return 0
+
+    def ask_to_drop_thinking(self, fields: Fields, headers: Mapping[str, str]) -> tuple[Fields, dict[str, str]]:
+        """The fields, and the headers to set, that have the provider drop invalid thinking."""
+        return fields, {}
+
+    @abstractmethod
+    def summary_body(self, fields: Fields, messages: Sequence[bytes], max_tokens: int) -> bytes:
+        """A request for these messages that reads the cache of the one that `fields` came from."""
+
+    @abstractmethod
+    def read_reply(self, events: Iterable[Any]) -> Reply:
+        """From a stream's decoded events, or from one plain body. Never raises, whatever they hold."""
+
+    @abstractmethod
+    def refusal(self, status: int, body: str) -> Refusal | None:
+        """None unless the provider refused the request for what it holds."""

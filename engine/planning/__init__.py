@@ -1,0 +1,1 @@
+"""Plans, their prices and notes, and the autopilot that makes them."""

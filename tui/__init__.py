@@ -1,0 +1,1 @@
+"""What the user sees: the dashboard and the `aperture` command."""

@@ -1,0 +1,49 @@
+"""One command to the proxy, and its answer."""
+
+import socket
+
+import msgspec
+
+from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.locations import socket_file
+from aperture_ctx.engine.protocol.commands import Command
+from aperture_ctx.engine.protocol.events import Told
+
+NO_PROXY = "No proxy is running. Start a client with `aperture run claude`, or the proxy alone with `aperture proxy`."
+
+
+class NoProxyError(ApertureError):
+    pass
+
+
+def encode_ask[Result](number: int, command: Command[Result]) -> bytes:
+    try:
+        return msgspec.json.encode({"id": number, "command": command}) + b"\n"
+    except UnicodeError as error:
+        raise ApertureError(f"An argument is not valid UTF-8 text: {error}") from error
+
+
+def result_of[Result](command: Command[Result], told: Told) -> Result:
+    if told.error:
+        raise ApertureError(told.error)
+    result: Result = msgspec.json.decode(told.result, type=command.returns)
+    return result
+
+
+def ask[Result](command: Command[Result], timeout: float | None = 60) -> Result:
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(timeout)
+        try:
+            connection.connect(str(socket_file()))
+        except (FileNotFoundError, ConnectionRefusedError) as error:
+            raise NoProxyError(NO_PROXY) from error
+        except OSError as error:
+            raise ApertureError(f"The proxy's socket {socket_file()} cannot be reached: {error}") from error
+        try:
+            connection.sendall(encode_ask(1, command))
+            line = connection.makefile("rb").readline()
+        except OSError as error:
+            raise ApertureError(f"The proxy did not answer: {error}") from error
+    if not line.endswith(b"\n"):
+        raise NoProxyError("The proxy stopped before it answered.")
+    return result_of(command, msgspec.json.decode(line, type=Told))
