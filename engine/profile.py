@@ -20,6 +20,7 @@ class Keep(StrEnum):
     """Why a call and its result must stay."""
 
     USER_WORDS = "holds the user's words"
+    INSTRUCTION = "holds the client's instructions"
     SKILL = "a loaded skill"
     TOOL_REFERENCE = "declares tools"
     PLAN = "the current plan"  # only the latest stays
