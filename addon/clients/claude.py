@@ -1,0 +1,190 @@
+"""Claude Code."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from aperture_ctx.addon.clients.base import Client, decoded, latest_texts
+from aperture_ctx.engine.parts import Fields, Message, Params, Part
+from aperture_ctx.engine.profile import Keep, Origin
+from aperture_ctx.engine.words import Kind, Purpose, Role
+
+OPEN, CLOSE = "<system-reminder>", "</system-reminder>"
+LEAD = rf"\s*(?:{OPEN}\s*)?"
+
+HINTED_PURPOSES = {
+    "main": Purpose.MAIN,
+    "subagent": Purpose.MAIN,
+    "auxiliary": Purpose.SIDE,
+    "compaction": Purpose.COMPACTION,
+}
+COMPACTION = re.compile(LEAD + "(?:CRITICAL: Respond with TEXT ONLY|Your task is to create a detailed summary of)")
+ASIDE = re.compile(
+    LEAD + r"(?:This is a side question from the user|\[SUGGESTION MODE:|The user stepped away and is coming back"
+    "|You are now acting as the memory extraction subagent|Perform a web search for the query:)"
+)
+SUMMARY = "This session is being continued from a previous conversation"
+SESSION_IN_USER_ID = re.compile(rb'session(?:_id\\":\s*\\"|_)([0-9a-f-]{36})')
+
+INTERJECTION = "The user sent a new message while you were working"
+REFUSALS = ("The user doesn't want to", "[Tool call refused by user]")
+ANSWERS = ("Your questions have been answered", "The user answered", "User has answered", "User has approved")
+NOTIFICATION = re.compile(
+    r"(?:\[SYSTEM NOTIFICATION - NOT USER INPUT\]|A background agent completed a task|<task-notification>"
+    r"|<teammate-message\b|<new-diagnostics>)"
+)
+TRANSIENT = re.compile(
+    r"The (?:task tools haven't|TodoWrite tool hasn't) been used recently|Whenever you read a file, you should consider"
+    r"|<total_tokens>|Token usage: |USD budget: |Output tokens |The user opened the file |Your response above was cut off"
+    r"|(?:Note: )?(?![^\n]*(?:CLAUDE|AGENTS)(?:\.local)?\.md )[^\n]{1,400}? (?:was modified, either|changed on disk since)"
+)
+# The further paragraphs of a transient reminder: numbered lines of a file, or the list of tasks.
+CONTINUATION = re.compile(r"\s*\d+[\t→]|\.\.\.|Here are the existing |#\d+\. |\[\d+\. |\s*$")
+STANDING = re.compile(
+    r"Base directory for this skill:|<local-command-std|<fork-boilerplate>|\[Request interrupted by user"
+    r"|<command-name>(?![\s\S]*<command-args>[^<])|<local-command-caveat>|" + SUMMARY
+)
+
+MODEL_VERSION = re.compile(r"claude-[a-z]+-(\d)(?:[-.](\d))?(?!\d)")
+FIRST_WITH_LARGE_WINDOW = (4, 7)
+SMALL_WINDOW, LARGE_WINDOW, RESERVE = 200_000, 400_000, 33_000
+
+NO_THREADS = msgspec.json.encode(
+    {
+        "type": "error",
+        "error": {
+            "type": "invalid_request_error",
+            "message": "Aperture needs the whole history in each request.",
+            "details": {"error_code": "thread_unsupported_request"},
+        },
+    }
+)
+
+
+class Threaded(msgspec.Struct):
+    thread: dict[str, Any] | None = None
+
+
+class Claude(Client):
+    name = "claude"
+    title = "Claude Code"
+    folder_pattern = re.compile(r"(?:Primary w|W)orking directory: (.+)")
+    kept_tools = {
+        "AskUserQuestion": Keep.USER_WORDS,
+        "ExitPlanMode": Keep.PLAN,
+        "Skill": Keep.SKILL,
+        "TodoWrite": Keep.TODO,
+        "ToolSearch": Keep.TOOL_REFERENCE,
+    }
+
+    def sent(self, headers: Mapping[str, str]) -> bool:
+        if "x-opencode-session-id" in headers:  # its plug-ins may borrow Claude Code's user agent
+            return False
+        return "x-claude-code-session-id" in headers or headers.get("user-agent", "").startswith("claude-cli/")
+
+    def demand_full_history(self, headers: Mapping[str, str], body: bytes | None) -> tuple[int, bytes] | None:
+        # The search rules out nearly every request. Decoding rules out a tool's argument of the same name.
+        if body and b'"thread"' in body and (request := decoded(body, Threaded)) and request.thread:
+            return 400, NO_THREADS
+        return None
+
+    def origin(self, headers: Mapping[str, str], fields: Fields, params: Params, messages: Sequence[Message]) -> Origin:
+        session = headers.get("x-claude-code-session-id") or _session_in_metadata(fields)
+        purpose = HINTED_PURPOSES.get(headers.get("x-claude-code-request-class", "")) or _purpose(params, messages)
+        if not (session and (agent := headers.get("x-claude-code-agent-id"))):
+            return Origin(purpose, session)
+        spawner = headers.get("x-claude-code-parent-agent-id")
+        return Origin(purpose, f"{session}/{agent}", f"{session}/{spawner}" if spawner else session, subagent=True)
+
+    def kind(self, part: Part, role: Role) -> Kind:
+        if part.kind not in (Kind.USER, Kind.INSTRUCTION):
+            return part.kind
+        reminders, rest = _peel(part.text)
+        kinds = {_reminder_kind(reminder) for reminder in reminders}
+        if rest := rest.strip():
+            kinds.add(_reminder_kind(rest) if role is Role.SYSTEM else _text_kind(rest))
+        return next((kind for kind in (Kind.USER, Kind.INSTRUCTION, Kind.REMINDER) if kind in kinds), part.kind)
+
+    def reason_to_keep(self, call: Part, result: Part) -> Keep | None:
+        text = result.text
+        if text.startswith(ANSWERS + REFUSALS) or (result.failed and "the user said:" in text):
+            return Keep.USER_WORDS
+        if CLOSE in text[-40:]:
+            kinds = {_reminder_kind(reminder) for reminder in _peel(text)[0]}
+            if kinds - {Kind.REMINDER}:
+                return Keep.USER_WORDS if Kind.USER in kinds else Keep.INSTRUCTION
+        return super().reason_to_keep(call, result)
+
+    def keeps(self, calls: Sequence[tuple[Part, Part]]) -> dict[int, Keep]:
+        return dict.fromkeys(_open_tasks(calls), Keep.TODO) | super().keeps(calls)
+
+    def window(self, model: str, headers: Mapping[str, str]) -> int | None:
+        version = MODEL_VERSION.search(model)
+        large = version and (int(version[1]), int(version[2] or 0)) >= FIRST_WITH_LARGE_WINDOW
+        return (LARGE_WINDOW if large or "context-1m" in headers.get("anthropic-beta", "") else SMALL_WINDOW) - RESERVE
+
+    def is_summary(self, text: str) -> bool:
+        return SUMMARY in text[:400]
+
+    def is_unchanged_stub(self, text: str) -> bool:
+        return text.startswith(("Wasted call — file unchanged", "File unchanged since last read"))
+
+
+def _session_in_metadata(fields: Fields) -> str:
+    found = SESSION_IN_USER_ID.search(bytes(fields.get("metadata", b"")))
+    return found[1].decode() if found else ""
+
+
+def _purpose(params: Params, messages: Sequence[Message]) -> Purpose:
+    """Where no header says."""
+    texts = latest_texts(messages)
+    if any(COMPACTION.match(text) for text in texts):
+        return Purpose.COMPACTION
+    errand = len(messages) == 1 and not any(part.kind is Kind.TOOLS for part in params.head)  # such as a title
+    return Purpose.SIDE if errand or any(ASIDE.match(text) for text in texts) else Purpose.MAIN
+
+
+def _peel(text: str) -> tuple[list[str], str]:
+    """The reminders that end a text, and what comes before them."""
+    reminders = []
+    text = text.rstrip()
+    while text.endswith(CLOSE) and (start := text.rfind(OPEN)) >= 0:
+        reminders.append(text[start + len(OPEN) : -len(CLOSE)].strip())
+        text = text[:start].rstrip()
+    return reminders, text
+
+
+def _reminder_kind(text: str) -> Kind:
+    if text.startswith(INTERJECTION):
+        return Kind.USER
+    if NOTIFICATION.match(text):
+        return Kind.INSTRUCTION if INTERJECTION in text else Kind.REMINDER
+    # One system message may hold several reminders, with nothing but a blank line between them.
+    first, *others = text.split("\n\n")
+    if TRANSIENT.match(first) and all(TRANSIENT.match(each) or CONTINUATION.match(each) for each in others):
+        return Kind.REMINDER
+    return Kind.USER if INTERJECTION in text else Kind.INSTRUCTION
+
+
+def _text_kind(text: str) -> Kind:
+    if NOTIFICATION.match(text):
+        return _reminder_kind(text)
+    return Kind.INSTRUCTION if STANDING.match(text) else Kind.USER
+
+
+def _open_tasks(calls: Sequence[tuple[Part, Part]]) -> Iterator[int]:
+    """The task tools build the to-do list an entry at a time: the calls that made and last changed each open one."""
+    tasks: dict[str, tuple[int, ...]] = {}
+    for index, (call, result) in enumerate(calls):
+        if call.tool == "TaskCreate" and (made := re.match(r"Task #(\w+)", result.text)):
+            tasks[made[1]] = (index,)
+        elif call.tool == "TaskUpdate" and call.arguments and not result.failed:
+            number = str(call.arguments.get("taskId"))
+            if call.arguments.get("status") in ("completed", "deleted"):
+                tasks.pop(number, None)
+            elif number in tasks:
+                tasks[number] = (tasks[number][0], index)
+    for indices in tasks.values():
+        yield from indices
