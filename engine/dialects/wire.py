@@ -80,7 +80,7 @@ def remembered[T](read: Callable[[Any], T]) -> Callable[[Raw | None], T]:
 
 
 def dig[T](kind: type[T], value: Any, *path: str) -> T:
-    """What lies at a path of keys if it has this type, else the type's empty value. For replies, which may be anything."""
+    """What lies at a path of keys if it has this type, else the empty value of the type. Never raises."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value if type(value) is kind else kind()
