@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("kit")
+
 
 @pytest.fixture(autouse=True)
 def aperture_home(monkeypatch):
@@ -10,3 +12,21 @@ def aperture_home(monkeypatch):
     with tempfile.TemporaryDirectory(prefix="aperture-", dir="/tmp", ignore_cleanup_errors=True) as folder:
         monkeypatch.setenv("APERTURE_HOME", folder)
         yield Path(folder)
+
+
+@pytest.fixture
+def world(request, aperture_home):
+    """A `kit.World` with the engine in process. Parametrize it indirectly to name another transport."""
+    from kit import World
+
+    with World(aperture_home, getattr(request, "param", "in-process")) as world:
+        yield world
+
+
+@pytest.fixture
+def live_world(aperture_home):
+    """A `kit.World` with real mitmdump, in reverse mode, and the control socket."""
+    from kit import World
+
+    with World(aperture_home, "reverse") as world:
+        yield world
