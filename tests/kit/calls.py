@@ -8,8 +8,6 @@ ACKNOWLEDGEMENT = "Handed to Aperture. A model that can read this is not connect
 REFUSED = "The user doesn't want to proceed with this call."
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 WORDS = ("account", "batch", "cursor", "digest", "entry", "graph", "handle", "index", "journal", "queue", "route")
-    ["account", "batch", "cursor", "digest", "entry", "folder", "graph", "handle", "index", "journal", "label", "member", "order", "queue", "route", "token"]
-)
 
 
 @dataclass(eq=False, repr=False)
