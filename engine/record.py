@@ -1,0 +1,56 @@
+"""What is remembered about a conversation besides its blocks and its ledger. A stored format."""
+
+from msgspec import Struct, field
+
+from aperture_ctx.engine.orders import Order
+from aperture_ctx.engine.protocol.records import Account, Usage
+from aperture_ctx.engine.words import Actor
+
+
+class Record(Struct, kw_only=True, omit_defaults=True):
+    """Its tuples and dicts are replaced, never changed, so that a shallow copy can roll it back."""
+
+    id: str
+    session: str = ""  # the client's own id for it
+    client: str
+    api: str
+    parent: str | None = None
+    relation: str = ""
+    title: str = ""
+    folder: str = ""
+    run: str = ""
+
+    # The last main request.
+    updated: float = 0.0
+    requests: int = 0
+    tip: bytes = b""
+    length: int = 0  # in blocks
+    answered: bool = False
+    reply_id: str = ""
+    model: str = ""
+    window: int | None = None  # the usage at which the client compacts
+    cache_seconds: int = 0
+    can_drop_thinking: bool = False
+    has_tools: bool = False
+    untouched: str = ""
+
+    # Sizes.
+    next_number: int = 1
+    used: int = 0
+    measured: bool = False
+    usage: Usage | None = None  # of the last reply
+    drift: int = 0  # the part of the provider's figure that no block explains
+    bias: float = 1.0  # how far this conversation's real sizes run above the model's usual ratio
+
+    # Plans.
+    paused: bool = False
+    staged: dict[Actor, Order] = {}
+    pending: tuple[Order, ...] = ()  # committed, and waiting for a request
+    accepted: int = 0  # how many ledger entries the provider has taken
+    quiet_until: int = 0  # after a refusal, the request at which Aperture acts by itself again
+    refusals: int = 0
+    found_binding: bool = False  # the provider binds thinking, though the model is not known to
+    refuses_drop_block: bool = False
+
+    account: Account = field(default_factory=Account)
+    trouble: str = ""

@@ -1,0 +1,94 @@
+"""Decodes a request body, skipping the messages that it has in common with one seen before."""
+
+import re
+import secrets
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from aperture_ctx.engine.errors import UnreadableBodyError
+from aperture_ctx.engine.exchange import Incoming
+from aperture_ctx.engine.history import History
+from aperture_ctx.engine.parts import Fields, Message, Params
+from aperture_ctx.engine.profile import Origin
+
+ARRAY_OPENING = re.compile(rb"\s*:\s*\[\s*")
+SEPARATOR = re.compile(rb"\s*,\s*")
+STAND_IN = b'"%s"' % secrets.token_hex(8).encode()
+
+
+@dataclass(slots=True)
+class Overlap:
+    """The body's bytes from `start` to `end` are the first `count` of `messages`."""
+
+    messages: Sequence[Message] = ()
+    count: int = 0
+    start: int = 0
+    end: int = 0
+
+
+@dataclass(slots=True)
+class Request:
+    incoming: Incoming
+    fields: Fields
+    params: Params
+    messages: list[Message]
+    origin: Origin
+
+
+def _array_start(body: bytes, key: str) -> int | None:
+    quoted, at = b'"%s"' % key.encode(), 0
+    while (at := body.find(quoted, at)) >= 0:
+        at += len(quoted)
+        if opening := ARRAY_OPENING.match(body, at):
+            return opening.end()
+    return None
+
+
+def _overlap(body: bytes, start: int, messages: Sequence[Message]) -> Overlap:
+    starts_with, at, end, count, comma = body.startswith, start, start, 0, b","
+    for message in messages:
+        if not starts_with(message.raw, at):
+            break
+        end = at + len(message.raw)
+        if not count and (separator := SEPARATOR.match(body, end)):
+            comma = separator[0]
+        count += 1
+        if not starts_with(comma, end):
+            break
+        at = end + len(comma)
+    return Overlap(messages, count, start, end)
+
+
+def find_overlap(incoming: Incoming, histories: Iterable[History]) -> Overlap:
+    best, body = Overlap(), incoming.body
+    if (start := _array_start(body, incoming.dialect.array_key)) is not None:
+        for history in histories:
+            if history.dialect is incoming.dialect:
+                found = _overlap(body, start, history.messages)
+                if found.count > best.count:
+                    best = found
+                if len(body) - best.end < best.end - start and best.count >= len(history.messages) - 2:
+                    break
+    return best
+
+
+def _decode(incoming: Incoming, overlap: Overlap) -> tuple[Fields, list[Message]]:
+    dialect, body, count = incoming.dialect, incoming.body, overlap.count
+    if count:
+        fields, raws = dialect.split(b"".join((body[: overlap.start], STAND_IN, body[overlap.end :])))
+        if not raws or bytes(raws.pop(0)) != STAND_IN:  # another array has the same name
+            return _decode(incoming, Overlap(overlap.messages))
+    else:
+        fields, raws = dialect.split(body)
+    parsed = {message.raw: message for message in overlap.messages[count:]}
+    return fields, [*overlap.messages[:count], *(parsed.get(raw) or dialect.parse(raw) for raw in map(bytes, raws))]
+
+
+def read_request(incoming: Incoming, overlap: Overlap) -> Request:
+    try:
+        fields, messages = _decode(incoming, overlap)
+        params = incoming.dialect.params(incoming.path, fields)
+        origin = incoming.profile.origin(incoming.headers, fields, params, messages)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+        raise UnreadableBodyError(f"the body does not parse ({type(error).__name__}: {str(error)[:200]})") from error
+    return Request(incoming, fields, params, messages, origin)

@@ -1,0 +1,55 @@
+"""Questions and chores that span conversations."""
+
+from collections.abc import Sequence
+from itertools import batched
+
+from msgspec.json import Decoder
+
+from aperture_ctx.engine.protocol.records import ConversationInfo
+from aperture_ctx.engine.store.database import Database
+
+INFO = Decoder(ConversationInfo)
+LATEST_FIRST = "ORDER BY updated DESC, rowid DESC"
+FIELDS = {"run": "CAST(record AS TEXT) ->> 'run'", "folder": "CAST(record AS TEXT) ->> 'folder'", "session": "session"}
+
+
+def infos(database: Database) -> list[ConversationInfo]:
+    return database.decoded(INFO, f"SELECT info FROM conversations WHERE info IS NOT NULL {LATEST_FIRST}")
+
+
+def with_session(database: Database, client: str, session: str) -> str | None:
+    rows = database.rows("SELECT id FROM conversations WHERE session = ? AND client = ?", session, client)
+    return rows[0][0] if rows else None
+
+
+def latest(database: Database, field: str = "", value: str = "") -> str | None:
+    """Of all, or of those whose run, folder or session is `value`. Subagents come last."""
+    condition, values = (f"WHERE {FIELDS[field]} = ?", [value]) if field else ("", [])
+    order = "CAST(record AS TEXT) ->> 'relation' IS 'subagent', updated DESC, rowid DESC"
+    rows = database.rows(f"SELECT id FROM conversations {condition} ORDER BY {order} LIMIT 1", *values)
+    return rows[0][0] if rows else None
+
+
+def starting_with(database: Database, prefix: str) -> list[str]:
+    return [found for (found,) in database.rows("SELECT id FROM conversations WHERE instr(id, ?) = 1", prefix)]
+
+
+def knowing_furthest(database: Database, spine: Sequence[bytes]) -> list[str]:
+    """The conversations that know the latest of these keys that any knows, the oldest first."""
+    for keys in batched(reversed(spine), 200):
+        query = (
+            "SELECT key, id FROM blocks JOIN conversations ON id = conversation"
+            f" WHERE key IN ({', '.join('?' * len(keys))}) ORDER BY conversations.rowid"
+        )
+        if rows := database.rows(query, *keys):
+            furthest = min((key for key, _ in rows), key=keys.index)
+            return [conversation for key, conversation in rows if key == furthest]
+    return []
+
+
+def forget(database: Database, conversations: Sequence[str]) -> None:
+    """For good: freed pages are overwritten, and neither the index nor the log keeps a trace."""
+    with database.writing(durable=True) as connection:
+        connection.executemany("DELETE FROM conversations WHERE id = ?", ((found,) for found in conversations))
+        connection.execute("INSERT INTO text_index (text_index) VALUES ('optimize')")
+    database.rows("PRAGMA wal_checkpoint(TRUNCATE)")

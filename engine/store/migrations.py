@@ -1,0 +1,66 @@
+"""The database's format. Step N takes it from version N-1 to N; a released step is never edited."""
+
+MIGRATIONS = (
+    """
+    CREATE TABLE conversations (
+        id TEXT PRIMARY KEY,
+        client TEXT NOT NULL,
+        session TEXT NOT NULL,
+        updated REAL NOT NULL,
+        record BLOB NOT NULL,
+        info BLOB
+    );
+    CREATE INDEX conversations_by_session ON conversations (session);
+
+    CREATE TABLE blocks (
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        key BLOB NOT NULL,
+        block BLOB NOT NULL,
+        PRIMARY KEY (conversation, number)
+    ) WITHOUT ROWID;
+    CREATE INDEX blocks_by_key ON blocks (key);
+
+    CREATE TABLE ledger (
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        entry BLOB NOT NULL,
+        PRIMARY KEY (conversation, position)
+    );
+
+    CREATE TABLE heads (
+        conversation TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+        parts BLOB NOT NULL
+    );
+
+    CREATE TABLE messages (
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        raw BLOB NOT NULL,
+        PRIMARY KEY (conversation, position)
+    );
+
+    CREATE TABLE exchanges (
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        info BLOB NOT NULL
+    );
+    CREATE INDEX exchanges_by_conversation ON exchanges (conversation);
+
+    CREATE TABLE texts (
+        id INTEGER PRIMARY KEY,
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        text TEXT NOT NULL,
+        images BLOB NOT NULL,
+        UNIQUE (conversation, number)
+    );
+    CREATE VIRTUAL TABLE text_index USING fts5(conversation, text, content = texts, content_rowid = id);
+    CREATE TRIGGER text_added AFTER INSERT ON texts BEGIN
+        INSERT INTO text_index (rowid, conversation, text) VALUES (new.id, new.conversation, new.text);
+    END;
+    CREATE TRIGGER text_deleted AFTER DELETE ON texts BEGIN
+        INSERT INTO text_index (text_index, rowid, conversation, text)
+        VALUES ('delete', old.id, old.conversation, old.text);
+    END;
+    """,
+)

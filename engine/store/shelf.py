@@ -1,0 +1,98 @@
+"""One conversation's rows in the database."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.json import Decoder, encode
+
+from aperture_ctx.engine.blocks import Block
+from aperture_ctx.engine.ledger import Entry
+from aperture_ctx.engine.parts import Content, Image, Part
+from aperture_ctx.engine.protocol.records import ConversationInfo, ExchangeInfo
+from aperture_ctx.engine.record import Record
+from aperture_ctx.engine.store.database import Database
+
+RECORD, BLOCK, HEAD, EXCHANGE = Decoder(Record), Decoder(Block), Decoder(tuple[Part, ...]), Decoder(ExchangeInfo)
+ENTRY: Decoder[Entry] = Decoder(Entry)
+
+
+class Shelf:
+    def __init__(self, database: Database, conversation: str) -> None:
+        self.database, self.id = database, conversation
+
+    def _read[Value](self, decoder: Decoder[Value], query: str) -> list[Value]:
+        return self.database.decoded(decoder, query, self.id)
+
+    def record(self) -> Record | None:
+        return next(iter(self._read(RECORD, "SELECT record FROM conversations WHERE id = ?")), None)
+
+    def blocks(self) -> list[Block]:
+        return self._read(BLOCK, "SELECT block FROM blocks WHERE conversation = ? ORDER BY number")
+
+    def entries(self) -> list[Entry]:
+        return self._read(ENTRY, "SELECT entry FROM ledger WHERE conversation = ? ORDER BY position")
+
+    def head(self) -> tuple[Part, ...]:
+        return next(iter(self._read(HEAD, "SELECT parts FROM heads WHERE conversation = ?")), ())
+
+    def messages(self) -> list[bytes]:
+        rows = self.database.rows("SELECT raw FROM messages WHERE conversation = ? ORDER BY position", self.id)
+        return [raw for (raw,) in rows]
+
+    def exchanges(self) -> list[ExchangeInfo]:
+        return self._read(EXCHANGE, "SELECT info FROM exchanges WHERE conversation = ? ORDER BY rowid")
+
+    def numbers_with_text(self) -> set[int]:
+        return {number for (number,) in self.database.rows("SELECT number FROM texts WHERE conversation = ?", self.id)}
+
+    def content(self, number: int) -> Content | None:
+        query = "SELECT text, images FROM texts WHERE conversation = ? AND number = ?"
+        with self.database.reading() as connection:
+            row = connection.execute(query, (self.id, number)).fetchone()
+            return Content(row[0], msgspec.json.decode(row[1], type=tuple[Image, ...])) if row else None
+
+    def save(self, record: Record, blocks: Iterable[Block], entries: Sequence[Entry], first_position: int) -> None:
+        with self.database.writing() as connection:
+            connection.execute(
+                "INSERT INTO conversations (id, client, session, updated, record) VALUES (?, ?, ?, ?, ?)"
+                " ON CONFLICT DO UPDATE SET updated = excluded.updated, record = excluded.record",
+                (self.id, record.client, record.session, record.updated, encode(record)),
+            )
+            connection.executemany(
+                "INSERT INTO blocks VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET block = excluded.block",
+                ((self.id, block.number, block.key, encode(block)) for block in blocks),
+            )
+            connection.executemany(
+                "INSERT INTO ledger VALUES (?, ?, ?)",
+                ((self.id, position, encode(entry)) for position, entry in enumerate(entries, first_position)),
+            )
+
+    def save_info(self, info: ConversationInfo) -> None:
+        with self.database.writing() as connection:
+            connection.execute("UPDATE conversations SET info = ? WHERE id = ?", (encode(info), self.id))
+
+    def save_head(self, parts: tuple[Part, ...]) -> None:
+        with self.database.writing() as connection:
+            connection.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (self.id, encode(parts)))
+
+    def save_messages(self, first_position: int, raws: Sequence[bytes], total: int) -> None:
+        with self.database.writing() as connection:
+            connection.execute("DELETE FROM messages WHERE conversation = ? AND position >= ?", (self.id, total))
+            connection.executemany(
+                "INSERT INTO messages VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET raw = excluded.raw"
+                " WHERE raw != excluded.raw",
+                ((self.id, position, raw) for position, raw in enumerate(raws, first_position)),
+            )
+
+    def save_contents(self, contents: Iterable[tuple[int, Content]]) -> None:
+        with self.database.writing() as connection:
+            for number, content in contents:
+                connection.execute("DELETE FROM texts WHERE conversation = ? AND number = ?", (self.id, number))
+                connection.execute(
+                    "INSERT INTO texts (conversation, number, text, images) VALUES (?, ?, ?, ?)",
+                    (self.id, number, content.text, encode(content.images)),
+                )
+
+    def save_exchanges(self, exchanges: Iterable[ExchangeInfo]) -> None:
+        with self.database.writing() as connection:
+            connection.executemany("INSERT INTO exchanges VALUES (?, ?)", ((self.id, encode(e)) for e in exchanges))
