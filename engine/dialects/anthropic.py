@@ -10,7 +10,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from aperture_ctx.engine.dialects import common
-from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_fields
+from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import FILE_ID, PDF, UNEDITED, marked, marker_of
 from aperture_ctx.engine.dialects.wire import (
     Json,
@@ -54,7 +54,7 @@ class Anthropic(Dialect):
         return Endpoint.COUNT if "/count_tokens" in path or "/count-tokens" in path else Endpoint.GENERATE
 
     def split(self, body: bytes) -> tuple[Fields, list[Raw]]:
-        fields = decode_fields(body)
+        fields = decode_body(body)
         if self.array_key not in fields:
             inner = base64.b64decode(decode(fields["input"])[BEDROCK_COUNT]["body"])
             fields = with_fields(decode_fields(inner), {BEDROCK_COUNT: True})

@@ -1,5 +1,6 @@
 """What the engine needs from an API. A dialect holds no state."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -12,6 +13,16 @@ from aperture_ctx.engine.words import Role
 
 decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 decode_array = msgspec.json.Decoder(list[Raw]).decode
+
+SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
+
+
+def decode_body(body: bytes) -> Fields:
+    """JavaScript clients that cut text inside an emoji send half a surrogate pair, which is read as U+FFFD."""
+    try:
+        return decode_fields(body)
+    except msgspec.DecodeError:
+        return decode_fields(SURROGATES.sub(lambda match: match[1] or rb"\ufffd", body))
 
 
 class Piece(msgspec.Struct, gc=False):
@@ -36,7 +47,7 @@ class Dialect(ABC):
 
     def split(self, body: bytes) -> tuple[Fields, list[Raw]]:
         """The top-level fields, and the messages, both undecoded."""
-        fields = decode_fields(body)
+        fields = decode_body(body)
         return fields, decode_array(fields[self.array_key])
 
     def join(self, fields: Fields, messages: Sequence[bytes]) -> bytes:

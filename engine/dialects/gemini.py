@@ -12,7 +12,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from aperture_ctx.engine.dialects import common
-from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_fields
+from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import UNEDITED
 from aperture_ctx.engine.dialects.wire import (
     Json,
@@ -53,7 +53,7 @@ class Gemini(Dialect):
         return ENDPOINTS.get(path.rpartition(":")[2])
 
     def split(self, body: bytes) -> tuple[Fields, list[Raw]]:
-        fields = decode_fields(body)
+        fields = decode_body(body)
         request = _unwrapped(fields)
         return _rewrapped(fields, with_fields(request, {"contents": []})), _raw_list(request["contents"])
 

@@ -9,7 +9,7 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from aperture_ctx.engine.dialects import common, openai
-from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_fields
+from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import FILE_ID, PDF, UNEDITED
 from aperture_ctx.engine.dialects.wire import (
     Json,
@@ -47,7 +47,7 @@ class Responses(Dialect):
         return next((endpoint for ending, endpoint in ENDPOINTS.items() if path.endswith(ending)), None)
 
     def split(self, body: bytes) -> tuple[Fields, list[Raw]]:
-        fields = decode_fields(body)
+        fields = decode_body(body)
         items = fields.get("input", Raw(b"[]"))
         if starts_with(items, b'"'):
             return fields, [Raw(encode({"role": "user", "content": items}))]
