@@ -1,0 +1,3 @@
+from aperture_ctx.addon.proxy import Aperture
+
+addons = [Aperture()]
