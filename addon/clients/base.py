@@ -1,10 +1,11 @@
-"""What the proxy needs to know about a client, beyond what the engine does."""
+"""What the proxy and the launcher need to know about a client, beyond what the engine does."""
 
 import re
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from aperture_ctx.addon.clients.wiring import Change, Launch, Site
 from aperture_ctx.engine.parts import Message, Part
 from aperture_ctx.engine.profile import Keep, Profile
 from aperture_ctx.engine.words import Kind, Role
@@ -14,6 +15,8 @@ LATEST_ONLY = (Keep.PLAN, Keep.TODO)
 
 
 class Client(Profile):
+    apis: tuple[str, ...] = ()  # the dialects that it speaks; none stands for any
+    resume_args = ""  # those that reopen its latest conversation
     ca_variable = "NODE_EXTRA_CA_CERTS"
     flags: tuple[str, ...] = ()  # without which its requests may not meet the proxy
     kept_tools: Mapping[str, Keep] = {}
@@ -48,6 +51,14 @@ class Client(Profile):
     def folder(self, text: str) -> str:
         stated = self.folder_pattern and self.folder_pattern.search(text)
         return stated[1].strip() if stated else ""
+
+    def launch(self, site: Site, args: list[str]) -> Launch:
+        """What leads one run through the proxy, without a change to the user's files."""
+        raise NotImplementedError
+
+    def setup(self, site: Site) -> list[Change]:
+        """What leads every run through the proxy."""
+        return []
 
 
 def latest_texts(messages: Sequence[Message]) -> list[str]:

@@ -1,12 +1,18 @@
 """Claude Code."""
 
+import json
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from aperture_ctx.addon.clients import config
 from aperture_ctx.addon.clients.base import Client, decoded, latest_texts
+from aperture_ctx.addon.clients.wiring import ONLY_LISTED, ORIGINS, Change, Launch, Site, keep_files, take_option
+from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.parts import Fields, Message, Params, Part
 from aperture_ctx.engine.profile import Keep, Origin
 from aperture_ctx.engine.words import Kind, Purpose, Role
@@ -37,8 +43,9 @@ NOTIFICATION = re.compile(
 )
 TRANSIENT = re.compile(
     r"The (?:task tools haven't|TodoWrite tool hasn't) been used recently|Whenever you read a file, you should consider"
-    r"|<total_tokens>|Token usage: |USD budget: |Output tokens |The user opened the file |Your response above was cut off"
-    r"|(?:Note: )?(?![^\n]*(?:CLAUDE|AGENTS)(?:\.local)?\.md )[^\n]{1,400}? (?:was modified, either|changed on disk since)"
+    r"|<total_tokens>|Token usage: |USD budget: |Output tokens |The user opened the file "
+    r"|Your response above was cut off"
+    r"|(?![^\n]*(?:CLAUDE|AGENTS)(?:\.local)?\.md )[^\n]{1,400}? (?:was modified, either|changed on disk since)"
 )
 # The further paragraphs of a transient reminder: numbered lines of a file, or the list of tasks.
 CONTINUATION = re.compile(r"\s*\d+[\t→]|\.\.\.|Here are the existing |#\d+\. |\[\d+\. |\s*$")
@@ -50,6 +57,7 @@ STANDING = re.compile(
 MODEL_VERSION = re.compile(r"claude-[a-z]+-(\d)(?:[-.](\d))?(?!\d)")
 FIRST_WITH_LARGE_WINDOW = (4, 7)
 SMALL_WINDOW, LARGE_WINDOW, RESERVE = 200_000, 400_000, 33_000
+WINDOW_HEADER = "x-aperture-window"  # no request states the window, so a launch passes on the user's choice
 
 NO_THREADS = msgspec.json.encode(
     {
@@ -62,6 +70,20 @@ NO_THREADS = msgspec.json.encode(
     }
 )
 
+BASE_URL = "ANTHROPIC_BASE_URL"
+CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE")
+MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+ALLOW_TOOLS = "mcp__aperture__*"
+OWN_HOOK = re.compile(r"(?:/aperture'?|aperture_ctx\S+) hook\b")
+SKILL = """---
+name: aperture
+description: See or change this conversation's context
+argument-hint: status | blocks | search | archive | undo | pause | compact | help
+disable-model-invocation: true
+---
+A hook answers this command, and it did not run. Tell the user to run `aperture $ARGUMENTS` in another terminal.
+"""
+
 
 class Threaded(msgspec.Struct):
     thread: dict[str, Any] | None = None
@@ -70,6 +92,8 @@ class Threaded(msgspec.Struct):
 class Claude(Client):
     name = "claude"
     title = "Claude Code"
+    apis = ("anthropic",)
+    resume_args = "--continue"
     folder_pattern = re.compile(r"(?:Primary w|W)orking directory: (.+)")
     kept_tools = {
         "AskUserQuestion": Keep.USER_WORDS,
@@ -121,6 +145,8 @@ class Claude(Client):
         return dict.fromkeys(_open_tasks(calls), Keep.TODO) | super().keeps(calls)
 
     def window(self, model: str, headers: Mapping[str, str]) -> int | None:
+        if (chosen := headers.get(WINDOW_HEADER, "")).isdecimal():
+            return int(chosen) - RESERVE
         version = MODEL_VERSION.search(model)
         large = version and (int(version[1]), int(version[2] or 0)) >= FIRST_WITH_LARGE_WINDOW
         return (LARGE_WINDOW if large or "context-1m" in headers.get("anthropic-beta", "") else SMALL_WINDOW) - RESERVE
@@ -130,6 +156,60 @@ class Claude(Client):
 
     def is_unchanged_stub(self, text: str) -> bool:
         return text.startswith(("Wasted call — file unchanged", "File unchanged since last read"))
+
+    def launch(self, site: Site, args: list[str]) -> Launch:
+        given, args = take_option(args, "--settings")  # of two only the last counts, so the user's joins ours
+        flagged = _flagged_settings(site, given[-1]) if given else {}
+        layers = _saved_settings(site, args)
+        managed = config.read(*(Path(folder, "managed-settings.json") for folder in MANAGED))
+        settings = config.merge(*layers.values(), flagged, managed)
+        env = {**site.environ, **{name: str(value) for name, value in config.table(settings, "env").items()}}
+
+        # A folder's own gateway gets the key only once the user trusts the folder, and Claude Code asks that itself.
+        by_project = any(config.dig(layers.get(source), "env", BASE_URL) for source in ("project", "local"))
+        imposed = config.dig(managed, "env", BASE_URL) or (by_project and not _trusted(site, args))
+        if imposed or _uses_cloud(env):
+            run, _ = site.route({})
+            wired = site.intercepted(run, self.ca_variable)
+        else:
+            run, urls = site.route({BASE_URL: env.get(BASE_URL) or ORIGINS["anthropic"]})
+            wired = urls | site.direct()
+        wired |= {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"} | _window_header(args, settings, env)
+
+        ours = {"env": wired, "statusLine": _status_line(site, settings)}
+        allowed = [*(config.dig(flagged, "permissions", "allow") or ()), ALLOW_TOOLS]
+        merged = json.dumps(config.merge(flagged, ours, {"permissions": {"allow": allowed}}))
+        if flagged or "ANTHROPIC_CUSTOM_HEADERS" in wired:  # may hold a key, and arguments are public
+            (site.scratch / "settings.json").write_text(merged)
+            merged = str(site.scratch / "settings.json")
+        flags = [f"--settings={merged}", "--mcp-config=" + json.dumps({"mcpServers": {"aperture": _server(site)}})]
+        if not OWN_HOOK.search(json.dumps(config.table(layers, "user", "hooks"))):  # a second would run commands twice
+            flags.append(f"--plugin-dir={_plugin(site)}")
+        notes = [f"{BASE_URL} is set by managed settings or by a folder that is not trusted yet. {ONLY_LISTED}"]
+        return Launch(run, flags + args, wired, notes if imposed else [])
+
+    def setup(self, site: Site) -> list[Change]:
+        folder = _config_folder(site)
+        file = str(folder / "settings.json")
+        settings = config.read(Path(file))
+        env = {**site.environ, **config.table(settings, "env")}
+        changes = [
+            Change(str(_state_file(site)), ("mcpServers", "aperture"), _server(site), tools=True),
+            Change(file, ("permissions", "allow"), ALLOW_TOOLS, append=True, tools=True),
+            Change(file, ("hooks", "UserPromptSubmit"), _hook(site), append=True, tools=True),
+            Change(str(folder / "skills/aperture/SKILL.md"), (), SKILL, tools=True),
+            *(
+                Change(file, ("statusLine", key), value, tools=True)
+                for key, value in _status_line(site, settings).items()
+            ),
+        ]
+        if not _uses_cloud(env):
+            url = site.lasting_url(BASE_URL, env.get(BASE_URL) or ORIGINS["anthropic"])
+            changes += [
+                Change(file, ("env", BASE_URL), url),
+                Change(file, ("env", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"), "1"),
+            ]
+        return changes
 
 
 def _session_in_metadata(fields: Fields) -> str:
@@ -188,3 +268,88 @@ def _open_tasks(calls: Sequence[tuple[Part, Part]]) -> Iterator[int]:
                 tasks[number] = (tasks[number][0], index)
     for indices in tasks.values():
         yield from indices
+
+
+def _config_folder(site: Site) -> Path:
+    return site.path("CLAUDE_CONFIG_DIR", site.home / ".claude")
+
+
+def _state_file(site: Site) -> Path:
+    return site.path("CLAUDE_CONFIG_DIR", site.home) / ".claude.json"
+
+
+def _flagged_settings(site: Site, value: str) -> dict[str, Any]:
+    if value.lstrip().startswith("{"):
+        return config.parse(value, "--settings")
+    if (text := config.read_text(site.folder / value)) is None:
+        raise ApertureError(f"--settings names {value}, which does not exist.")
+    return config.parse(text, value)
+
+
+def _saved_settings(site: Site, args: list[str]) -> dict[str, dict[str, Any]]:
+    """By source, the weakest first."""
+    files = {
+        "user": _config_folder(site) / "settings.json",
+        "project": site.folder / ".claude/settings.json",
+        "local": site.folder / ".claude/settings.local.json",
+    }
+    if files["project"] == files["user"]:
+        del files["project"]
+    chosen, _ = take_option(args, "--setting-sources")
+    return {source: config.read(file) for source, file in files.items() if not chosen or source in chosen[-1]}
+
+
+def _trusted(site: Site, args: list[str]) -> bool:
+    if "-p" in args or "--print" in args:  # never asks
+        return True
+    projects = config.table(config.read(_state_file(site)), "projects")
+    return any(
+        config.dig(projects, str(each), "hasTrustDialogAccepted") for each in (site.folder, *site.folder.parents)
+    )
+
+
+def _uses_cloud(env: Mapping[str, Any]) -> bool:
+    return any(str(env.get(name)).lower() in ("1", "true", "yes", "on") for name in CLOUDS)
+
+
+def _window_header(args: list[str], settings: Mapping[str, Any], env: Mapping[str, str]) -> dict[str, str]:
+    flagged, _ = take_option(args, "--autocompact")
+    chosen = env.get("CLAUDE_CODE_AUTO_COMPACT_WINDOW") or (
+        flagged[-1] if flagged else settings.get("autoCompactWindow")
+    )
+    size = str(chosen).lower().replace("k", "000").replace("m", "000000")
+    if not size.isdecimal():
+        return {}
+    headers = [*env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines(), f"{WINDOW_HEADER}: {max(int(size), 100_000)}"]
+    return {"ANTHROPIC_CUSTOM_HEADERS": "\n".join(headers)}
+
+
+def _status_line(site: Site, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Ours, after the user's own."""
+    line = config.table(settings, "statusLine")
+    theirs = str(line.get("command") or "")
+    if ours := re.search(r"(?:/aperture'?|aperture_ctx\S+) statusline(?: --after (.+))?$", theirs, re.DOTALL):
+        theirs = " ".join(shlex.split(ours[1] or ""))
+    return line | {
+        "type": "command",
+        "command": site.shell_line("statusline", *(("--after", theirs) if theirs else ())),
+    }
+
+
+def _server(site: Site) -> dict[str, Any]:
+    return {"type": "stdio", **site.mcp_server(), "alwaysLoad": True}
+
+
+def _hook(site: Site) -> dict[str, Any]:
+    return {"hooks": [{"type": "command", "command": site.shell_line("hook"), "timeout": 600}]}  # a summary is slow
+
+
+def _plugin(site: Site) -> Path:
+    """What makes `/aperture` a command that is answered locally."""
+    return keep_files(
+        {
+            ".claude-plugin/plugin.json": msgspec.json.encode({"name": "aperture"}),
+            "skills/aperture/SKILL.md": SKILL.encode(),
+            "hooks/hooks.json": msgspec.json.encode({"hooks": {"UserPromptSubmit": [_hook(site)]}}),
+        }
+    )
