@@ -64,6 +64,12 @@ class Dialect(ABC):
     def rewrite(self, message: Message, edits: Mapping[int, Edit]) -> list[bytes]:
         """The message with edits, by index of part, applied: none if nothing is left, more if added text needs one."""
 
+    def pieces(self, message: Message, edits: Mapping[int, Edit], index: int) -> list[Piece]:
+        """The same, ready for `arrange`. Added text may stand before the message, after it or in its place."""
+        mixed = message.role is not Role.USER and any(edit.after for edit in edits.values())
+        raws = self.rewrite(message, edits)
+        return [Piece(self.parse(raw).role if mixed else message.role, raw, index) for raw in raws]
+
     @abstractmethod
     def say(self, role: Role, content: Content) -> bytes:
         """A new message."""
