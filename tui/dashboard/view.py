@@ -1,0 +1,106 @@
+"""What the four views share: a list, the detail of its current line, and a way to ask the proxy."""
+
+import asyncio
+from functools import partial
+
+from textual import on
+from textual.binding import Binding
+from textual.containers import Vertical
+
+from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.protocol.commands import Command
+from aperture_ctx.engine.protocol.records import Outcome
+from aperture_ctx.tui.dashboard.lines import Line, hint
+from aperture_ctx.tui.dashboard.mirror import Change, Mirror
+from aperture_ctx.tui.dashboard.reader import Reader, nothing
+from aperture_ctx.tui.dashboard.table import Table
+from aperture_ctx.tui.dashboard.tasks import attempt, say
+from aperture_ctx.tui.dashboard.typeset import plain
+
+REST_SECONDS = 0.05  # a cursor that is only passing through fetches nothing
+
+
+class View[Item](Vertical):
+    BINDINGS = [Binding("escape", "back"), Binding("y", "copy")]
+
+    def __init__(self, mirror: Mirror, table: Table[Item], id: str) -> None:
+        super().__init__(id=id)
+        self.mirror = mirror
+        self.table = table
+        self.reader = Reader(id="text")
+        self.copyable = ""
+        self._described: object = None
+
+    def update(self, change: Change) -> None:
+        raise NotImplementedError
+
+    def list_hints(self) -> list[Line]:
+        raise NotImplementedError
+
+    async def describe(self, item: Item, *, again: bool) -> None:
+        """Put `item` in the reader. `again` if it is there already, and has changed."""
+        raise NotImplementedError
+
+    def detail_hints(self) -> list[Line]:
+        return [hint("y", "copy")]
+
+    def hints(self) -> list[Line]:
+        if isinstance(self.app.focused, Reader):
+            return [hint("escape", "back", "esc"), *self.detail_hints()]
+        return self.list_hints()
+
+    def tell(self, command: Command[Outcome]) -> None:
+        attempt(self, partial(self.report, command))
+
+    async def report(self, command: Command[Outcome]) -> None:
+        say(self, (await self.mirror.connection.ask(command)).message)
+
+    @on(Table.Moved)
+    def follow_cursor(self) -> None:
+        if self.table.current != self._described:
+            self.describe_current()
+
+    def describe_current(self) -> None:
+        attempt(self, self._describe, instead_of="detail")
+
+    async def _describe(self) -> None:
+        before, self._described = self._described, ()  # equal to no item, until this one is shown
+        await asyncio.sleep(REST_SECONDS)
+        item, self.copyable = self.table.current, ""
+        if not self.reader.size:
+            return
+        try:
+            if item is None:
+                self.show_nothing()
+            else:
+                again = isinstance(before, type(item)) and self.table.key_of(before) == self.table.key_of(item)
+                await self.describe(item, again=again)
+            self._described = item
+        except ApertureError as error:
+            self.show_nothing()
+            self.reader.show(partial(plain, str(error), ink="muted"))
+
+    def show_nothing(self) -> None:
+        self.reader.show(nothing)
+
+    def on_resize(self) -> None:
+        self.follow_cursor()
+
+    @on(Table.Chosen)
+    def choose(self) -> None:
+        self.open_detail()
+
+    def open_detail(self) -> None:
+        self.table.following = False
+        self.add_class("-open")
+        self.screen.set_focus(self.reader)
+        self.call_after_refresh(self.follow_cursor)
+
+    def action_back(self) -> None:
+        self.remove_class("-open")
+        self.screen.set_focus(self.table)
+
+    def action_copy(self) -> None:
+        if self.copyable:
+            self.app.copy_to_clipboard(self.copyable)
+            say(self, "Copied.")
