@@ -8,12 +8,12 @@ OPENS_A_ROUND = (Kind.CALL, Kind.REPLY, Kind.THINKING)
 
 
 class User:
-    """Needs `world` and `conversation`."""
+    """Needs `conversation` and `_tell_proxy`."""
 
     def ask(self, command, **fields):
         """Send a command of this class, aimed at this conversation."""
         assert self.conversation, "Aperture has no conversation for this client"
-        return self.world.proxy.ask(command(target=commands.Target(id=self.conversation), **fields))
+        return self._tell_proxy(command(target=commands.Target(id=self.conversation), **fields))
 
     @property
     def status(self):

@@ -17,6 +17,7 @@ class World:
         self.home, self.clock = home, Clock()
         self.provider = Provider(clock=self.clock)
         self.expects_refusals = False  # if False, a client raises at any refusal, even one that the proxy hides
+        self.seconds_per_request = 5
         self._random = random.Random(0)
         self.proxy = TRANSPORTS[transport](self)
 

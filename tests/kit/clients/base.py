@@ -162,7 +162,7 @@ class Client(User):
                     break
         finally:
             provider.model.replies.clear()
-            self.world.clock.advance(5)
+            self.world.clock.advance(self.world.seconds_per_request)
         for exchange in provider.exchanges[start:]:
             if exchange.refusal and not self.world.expects_refusals:
                 raise Refused(f"{exchange.refusal}\n{exchange.sent!r}")
@@ -174,6 +174,9 @@ class Client(User):
             self.exchanges.append(exchange)
             self.conversation = proxy.last_conversation()
         return exchange
+
+    def _tell_proxy(self, command):
+        return self.world.ask(command)
 
     def _tool_names(self):
         own = [name for name, *_ in self.tools.values()]

@@ -1,0 +1,116 @@
+"""Real clients through TLS interception by real mitmdump, with a scripted model."""
+
+import re
+
+import pytest
+from real.clients import REAL_CLIENTS
+
+each_client = pytest.mark.parametrize("client", REAL_CLIENTS, indirect=True)
+claude_and_codex = pytest.mark.parametrize("client", ["claude", "codex"], indirect=True)
+
+
+@pytest.fixture
+def client(request, sandbox):
+    client = sandbox.client(request.param)
+    sandbox.start_proxy()
+    return client
+
+
+def files_for(sandbox, name):
+    return [sandbox.file(f"{name}_{number}.py") for number in range(4)]
+
+
+def finish_task(client, name):
+    files = files_for(client.sandbox, name)
+    client.turn(f"Work on {name}", *map(client.read, files), f"Finished {name}.")
+    return files
+
+
+def in_view(client, tasks):
+    """For each task, how many of its files the model sees."""
+    return [sum(map(client.sees, files)) for files in tasks]
+
+
+def last_answer(exchange):
+    return exchange.view.of("result")[-1].text
+
+
+@each_client
+def test_three_archives_hold_across_kill_9_and_a_resume(client):
+    tasks = [finish_task(client, name) for name in ("login", "docs", "tests", "release")]
+    assert in_view(client, tasks) == [4, 4, 4, 4]
+    for done in (1, 2, 3):
+        before = client.exchanges[-1].usage.input
+        client.archive(*tasks[done - 1])
+        client.sandbox.proxy.restart()
+        client.turn(f"Go on, {done}", client.read(client.sandbox.file(f"note_{done}.py", lines=5)))
+        assert in_view(client, tasks) == [0] * done + [4] * (4 - done)
+        assert client.exchanges[-1].usage.input < before - 4000
+    cut = client.view
+    client.sandbox.proxy.restart()
+    client.turn("Last")
+    assert in_view(client, tasks) == [0, 0, 0, 4]
+    assert client.view.without("thinking").extends(cut.without("thinking"))
+    assert (client.status.cuts, client.status.trouble) == (3, "")
+
+
+@each_client
+def test_the_model_looks_searches_archives_and_recalls(client):
+    old, recent = finish_task(client, "login"), finish_task(client, "docs")
+    original = client.view.of("result").holding(old[2].needle)[0].text
+    start = len(client.exchanges)
+
+    def recall_the_hit(_):
+        return client.context("recall", ids=[re.search(r"\bb\d+\b", last_answer(client.exchanges[start + 2]))[0]])
+
+    client.turn(
+        "A new task",
+        client.context("status"),
+        client.context("search", query=old[2].needle),
+        client.context("plan", archive=client.rounds(*old), commit=True),
+        recall_the_hit,
+    )
+    _, status, found, planned, recalled = client.exchanges[start:]
+    assert "Work on login" in last_answer(status)
+    assert old[2].output.strip() in last_answer(found)
+    assert planned.usage.input < found.usage.input - 4000
+    assert not planned.view.has(old[1].needle)
+    assert original in last_answer(recalled)
+    assert not recalled.view.has("Handed to Aperture")
+    client.turn("Go on")
+    assert in_view(client, [old, recent]) == [1, 4]
+
+
+@claude_and_codex
+def test_three_of_the_models_plans_stack(client):
+    tasks = [finish_task(client, name) for name in ("login", "docs", "tests", "release")]
+    for done in (1, 2, 3):
+        client.turn(f"Tidy up, {done}", client.context("plan", archive=client.rounds(*tasks[done - 1]), commit=True))
+        assert in_view(client, tasks) == [0] * done + [4] * (4 - done)
+    assert (client.status.cuts, client.status.trouble) == (3, "")
+
+
+@claude_and_codex
+def test_a_subagents_plan_touches_only_the_subagent(client):
+    mine = finish_task(client, "login")
+    before = client.view
+    task, theirs = "Survey the search module", files_for(client.sandbox, "search") + files_for(client.sandbox, "index")
+    plan = client.context("plan", archive=["b1-"], commit=True)
+    subagent = client.sandbox.director.subagent(task, *map(client.read, theirs), plan, "Surveyed.")
+    client.turn("Delegate it", *client.delegate(task))
+    assert not subagent.replies
+    assert not any(map(subagent.sees, theirs[:3]))
+    assert client.view.extends(before)
+    assert in_view(client, [mine]) == [4]
+    assert client.status.cuts == 0
+
+
+@claude_and_codex
+def test_a_call_that_is_refused_does_nothing(client):
+    tasks = [finish_task(client, "login"), finish_task(client, "docs")]
+    client.allows_context_tools = False
+    client.turn("Tidy up", client.context("plan", archive=client.rounds(*tasks[0]), commit=True))
+    assert re.search("permission|approval|cancelled", last_answer(client.exchanges[-1]))
+    client.turn("Go on")
+    assert in_view(client, tasks) == [4, 4]
+    assert client.status.cuts == 0
