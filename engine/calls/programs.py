@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Container
+from itertools import pairwise
 
 from aperture_ctx.engine.calls.call import Call, Effect
 
@@ -38,9 +39,9 @@ LOOKERS_UNLESS = {
     "yq": _set("-i --inplace"),
 }
 CHECKERS = _set(
-    "pytest py.test unittest tox nox mypy pyright flake8 pylint py_compile compileall tsc tsgo jest vitest mocha eslint "
-    "golangci-lint staticcheck govulncheck shellcheck actionlint markdownlint rspec rubocop phpunit ctest gcc g++ clang "
-    "javac rustc ninja runtests.py"
+    "pytest py.test unittest tox nox mypy pyright flake8 pylint py_compile compileall tsc tsgo jest vitest mocha "
+    "golangci-lint staticcheck govulncheck shellcheck actionlint markdownlint rspec rubocop phpunit ctest gcc g++ "
+    "eslint clang javac rustc ninja runtests.py"
 )
 FORMATTERS_THAT_WRITE = _set("black isort rustfmt")
 FORMATTERS_THAT_PRINT = _set("gofmt gofumpt goimports prettier clang-format shfmt")
@@ -70,8 +71,8 @@ GIT_LISTS = _set("branch tag remote reflog")  # when given no name
 GIT_LISTING_WORDS = _set("--list -l --get --get-all --contains --merged --no-merged --points-at")
 GIT_ALTERING_OPTIONS = _set("-d -D -m -M -u --delete --unset-upstream --set-upstream-to --edit-description")
 GH_LOOKS = _set("view list diff checks status watch")
-SENDS_DATA = re.compile(r"-[A-Za-z]*[XdFfToO]|--(request|method|data|form|json|upload|output|field|raw-field|input)")
-CURL_SENDS_DATA = re.compile(SENDS_DATA.pattern.replace("Ff", "F"))
+GH_SENDS = re.compile(r"-[XFf]|--(method|field|raw-field|input)")
+CURL_SENDS_OR_SAVES = re.compile(r"-[A-Za-z]{0,8}[XdFToOK]|--(request|data|form|json|upload|output|remote-name|config)")
 IN_PLACE = re.compile(r"-[a-zA-Z0-9]{0,4}i|--in-place")
 SED_RANGE = re.compile(r"(\d+(,(\d+|\$|\+\d+))?p;? ?)+")
 SED_WRITES = re.compile(r"(^|[;/\d$}]) ?[gI]*[we]( |$)")
@@ -140,7 +141,7 @@ def _development_tool(name: str, arguments: list[str], operands: list[str]) -> C
 
 
 def _operands(arguments: list[str], with_values: Container[str] = ()) -> list[str]:
-    pairs = zip(["", *arguments], arguments, strict=False)
+    pairs = pairwise(["", *arguments])
     return [word for before, word in pairs if word and word[0] != "-" and before not in with_values]
 
 
@@ -153,7 +154,7 @@ def _changing(paths: list[str], *, creates: bool = False) -> Call:
 
 
 def _script_and_files(arguments: list[str]) -> tuple[str, list[str]]:
-    scripts = [word for before, word in zip(arguments, arguments[1:], strict=False) if before == "-e"]
+    scripts = [word for before, word in pairwise(arguments) if before == "-e"]
     operands = _operands(arguments, ("-e",))
     return (";".join(scripts), operands) if scripts else ("".join(operands[:1]), operands[1:])
 
@@ -187,7 +188,7 @@ def _git(arguments: list[str]) -> Call:
 def _gh(arguments: list[str]) -> Call:
     group, action, *_ = [*_operands(arguments, OPTIONS_WITH_VALUES), "", ""]
     if group == "api":
-        return ACTS if any(map(SENDS_DATA.match, arguments)) else LOOKS
+        return ACTS if any(map(GH_SENDS.match, arguments)) else LOOKS
     return LOOKS if group == "search" or action in GH_LOOKS else ACTS
 
 
@@ -203,7 +204,7 @@ SPECIAL: dict[str, Callable[[list[str]], Call]] = {
     "git": _git,
     "gh": _gh,
     "awk": lambda arguments: ACTS if any(AWK_ACTS.search(word[:2000]) for word in arguments) else LOOKS,
-    "curl": lambda arguments: ACTS if any(map(CURL_SENDS_DATA.match, arguments)) else LOOKS,
+    "curl": lambda arguments: ACTS if any(map(CURL_SENDS_OR_SAVES.match, arguments)) else LOOKS,
     "tee": lambda arguments: _changing(_operands(arguments), creates="-a" not in arguments),
     "touch": lambda arguments: _changing(_operands(arguments)),
     "mkdir": lambda arguments: _changing([]),

@@ -23,7 +23,7 @@ JSON_LINE = re.compile(r'^\{"(?:chunk_id|wall_time_seconds|exit_code|output|cont
 OPENING_EXIT = re.compile(r"(?:Error: )?Exit code:? (-?\d{1,9})\b")
 CLOSING_EXIT = re.compile(r"(?:Command exited with code|Exit Code:) (-?\d{1,9})\s*(?:\n.*){0,3}\Z")
 HEADER_EXIT = re.compile(r"(?:Exit code:|exited with code) (-?\d{1,9})")
-BACKGROUND = re.compile(r"Command (?:running in|(?:was |is )?[^\n]{0,60}moved to (?:the )?)background")
+BACKGROUND = re.compile(r"Command (?:running in|(?:was |is )?[^\n]{0,60}moved to(?: the)?) background")
 OPENING_FAILURE = re.compile(
     r"<tool_use_error>|apply_patch verification failed|\w+ failed: |user cancelled MCP|The user rejected permission"
     r"|aborted( by user|$)"

@@ -11,8 +11,8 @@ DEEPEST = 3  # shells and substitutions inside one another
 SHELLS = ("sh", "bash", "zsh")
 SHELL_SCRIPT_OPTION = re.compile(r"-[a-z]*c")
 LEADING_CD = re.compile(r"""(?:\s*+cd [ \t]*+(?:"[^"]*+"|'[^']*+'|[^\s;&|]++)[ \t]*+(?:&&|;|\n))*+\s*+""")
-LEADING_NOISE = re.compile(r"""(?:\s++|\#[^\n]*+\n|\w++=[^\s;&|"'(]*+ (?![;&|]))*+""")
-NOISE = re.compile(r" 2>&1| 2> ?/dev/null|\\\n")
+NOISE = re.compile(r""" 2>&1| 2> ?/dev/null|\\\n|\$\(cat <<-?['"]?\w{1,20}['"]?\n|\n[A-Z]{1,20}\n\)""")
+PREPARATIONS = ("git add ", "mkdir ")
 LINE_RANGE = re.compile(r"""sed -n ['"]?(\d{1,9}),(\d{1,9})p['"]?(?:\s|$)""")
 NOT_A_FILE = re.compile(r"^/dev/|[$*?`{]")
 PATCH_FILE = re.compile(r"\n\*\*\* (Add File|Update File|Delete File|Move to): ([^\n]++)")
@@ -21,17 +21,27 @@ PATCH_VERBS = {"Add File": "Write", "Delete File": "Delete"}
 
 def describe_command(command: str, folder: str = "") -> Call:
     steps = _steps(command, folder, DEEPEST)
-    command = _after(LEADING_CD, command).rstrip()
+    command = LEADING_CD.sub("", command, count=1).rstrip()
     call = combined(steps, "", command)
     if call.effect is Effect.READ and call.reads:
         ranges = LINE_RANGE.findall(command[:1000])
         lines = "-".join(ranges[0]) if len(ranges) == len(steps) == 1 else ""
         paths = [path.removeprefix(f"{folder}/") if folder else path for path in call.reads]
         return replace(call, label=files_label("Read", [f"{paths[0]}:{lines}"] if lines and not paths[1:] else paths))
-    if len(steps) == 1 and steps[0].label:
-        return replace(call, label=steps[0].label)
-    shown = _after(LEADING_NOISE, command) or command
-    return replace(call, label=one_line(NOISE.sub("", shown[:1000])) or "(empty command)")
+    label = _tidied(command)
+    if "\n" in command or label.endswith("…"):
+        label = _tidied(_gist(steps, call.effect)) or label
+    return replace(call, label=label or "(empty command)")
+
+
+def _gist(steps: list[Call], effect: Effect) -> str:
+    """The steps that matter in a command too long to show: in `git add ... && git commit ...`, the commit."""
+    labels = [step.label for step in steps if step.label and (step.effect is effect or effect is Effect.LOOK)]
+    return "; ".join(dict.fromkeys([label for label in labels if not label.startswith(PREPARATIONS)] or labels))
+
+
+def _tidied(command: str) -> str:
+    return one_line(NOISE.sub("", command[:1000]))
 
 
 def describe_patch(patch: str, folder: str = "") -> Call:
@@ -45,11 +55,6 @@ def describe_patch(patch: str, folder: str = "") -> Call:
         changes=located(paths, folder),
         creates=located((path for action, path in entries if action == "Add File"), folder),
     )
-
-
-def _after(opening: re.Pattern[str], text: str) -> str:
-    match = opening.match(text)
-    return text[match.end() :] if match else text
 
 
 def _steps(command: str, folder: str, depth: int) -> list[Call]:
@@ -69,7 +74,7 @@ def _steps(command: str, folder: str, depth: int) -> list[Call]:
         elif name == "apply_patch":
             steps.append(describe_patch(simple.heredoc or "".join(arguments), folder))
         elif name not in programs.NEUTRAL:
-            step = _placed(programs.effect_of(name, arguments), folder)
+            step = _placed(programs.effect_of(name, arguments), simple, folder)
             if simple.piped and steps and steps[-1].effect is Effect.READ and not step.reads:
                 steps[-1] = _filtered(steps[-1], name, arguments)
             if not (simple.piped and steps and step.effect is Effect.LOOK):
@@ -77,7 +82,8 @@ def _steps(command: str, folder: str, depth: int) -> list[Call]:
         if written := [path for path in (*simple.overwrites, *simple.appends) if not path.startswith("/dev/")]:
             if steps and steps[-1].effect is Effect.READ and name not in programs.NEUTRAL:
                 steps.pop()  # what it read went into the file, not to the model
-            steps.append(_placed(Call(Effect.CHANGE, changes=tuple(written), creates=tuple(simple.overwrites)), folder))
+            writing = Call(Effect.CHANGE, changes=tuple(written), creates=tuple(simple.overwrites))
+            steps.append(_placed(writing, simple, folder))
     return steps if understood else [*steps, programs.ACTS]
 
 
@@ -85,16 +91,17 @@ def _filtered(read: Call, name: str, arguments: list[str]) -> Call:
     if name in programs.PRINTERS:
         return read
     narrows = name in ("head", "tail") or (name == "sed" and "-n" in arguments)
-    return replace(read, whole=False) if narrows else programs.LOOKS
+    return replace(read, whole=False) if narrows else Call(Effect.LOOK, read.label)
 
 
-def _placed(step: Call, folder: str) -> Call:
-    """With its paths made absolute, and without those that only the shell could work out."""
+def _placed(step: Call, simple: syntax.Simple, folder: str) -> Call:
+    """With a label, its paths made absolute, and without those that only the shell could work out."""
+    label = f"{simple.text}{simple.heredoc[: syntax.OPENING]}".rstrip()
     if not (step.reads or step.changes):
-        return step
+        return Call(step.effect, label)
     reads, changes, creates = (
         tuple(path for path in located(paths, folder) if not NOT_A_FILE.search(path))
         for paths in (step.reads, step.changes, step.creates)
     )
     effect = Effect.LOOK if step.effect is Effect.READ and len(reads) < len(step.reads) else step.effect
-    return Call(effect, reads=reads, changes=changes, creates=creates, whole=step.whole)
+    return Call(effect, label, reads=reads, changes=changes, creates=creates, whole=step.whole)

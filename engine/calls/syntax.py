@@ -5,10 +5,11 @@ import re
 from msgspec import Struct
 
 MOST_TOKENS = 2000
+OPENING = 400
 LONGEST_WORD = 20_000  # longer ones are not unquoted
 
 SUBSTITUTION = r"\$\((?:[^()]++|\((?:[^()]++|\([^()]*+\))*+\))*+\)|`[^`]*+`"
-QUOTED_HEREDOC = r"\$\(cat <<-?['\"]?(?P<end>\w++)['\"]?\n.*?(?:\n[ \t]*+(?P=end)\b|\Z)"
+QUOTED_HEREDOC = r"\$\(cat[ ]<<-?['\"]?(?P<end>\w++)['\"]?\n.*?(?:\n[ \t]*+(?P=end)\b|\Z)"
 DOUBLE_QUOTED = rf'"(?:[^"\\$]++|\\.|{QUOTED_HEREDOC}|\$)*+"'
 TOKEN = re.compile(
     rf"""(?:[ \t\r]++|\\\n|\#[^\n]*+)*+
@@ -18,6 +19,7 @@ TOKEN = re.compile(
     )""",
     re.VERBOSE | re.DOTALL,
 )
+LITERAL_TEXT = re.compile(QUOTED_HEREDOC, re.DOTALL)
 QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
 ESCAPE_IN_QUOTES = re.compile(r'\\(["\\$`])')
 INERT_OR_SUBSTITUTION = re.compile(rf"\\.|({SUBSTITUTION})", re.DOTALL)
@@ -28,6 +30,7 @@ class Simple(Struct):
     """One program with its arguments and redirections."""
 
     words: list[str] = []
+    text: str = ""  # how it begins, as written
     piped: bool = False  # reads what the one before it prints
     overwrites: list[str] = []
     appends: list[str] = []
@@ -44,6 +47,8 @@ def parse(command: str) -> tuple[list[Simple], bool]:
         if not (token := TOKEN.match(command, at)):
             break
         at, current = token.end(), simples[-1]
+        if token.lastgroup != "operator" and len(current.text) < OPENING:
+            current.text += token[token.lastgroup or 0][:OPENING] + (" " if token["word"] else "")
         if word := token["word"]:
             if len(word) > LONGEST_WORD:
                 understood &= not _may_substitute(word)
@@ -99,6 +104,7 @@ def _may_substitute(word: str) -> bool:
 def _substitutions(word: str) -> list[str]:
     if not _may_substitute(word):
         return []
+    word = LITERAL_TEXT.sub("", word)
     if not word.startswith("$("):
         word = SINGLE_QUOTED.sub(lambda match: match[1] or "", word)
     found = (match[1] for match in INERT_OR_SUBSTITUTION.finditer(word) if match[1])

@@ -1,4 +1,4 @@
-"""The clients' tools, by name. Names are compared in lower case and without underscores, so one entry serves several."""
+"""The clients' tools, by name. Case and underscores do not count, so one entry serves several clients."""
 
 import re
 import shlex
