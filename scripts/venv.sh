@@ -51,7 +51,7 @@ ensure_venv() {
     if ! fingerprint | cmp -s - "$stamp"; then
         echo "Installing Aperture in .venv" >&2
         "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$venv/bin/python" -m ensurepip >&2
-        "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -e "$root${extra:+[$extra]}" >&2
+        "$venv/bin/python" -m pip install -qq --disable-pip-version-check -e "$root${extra:+[$extra]}" >&2
         fingerprint | tee "$venv/installed" >"$stamp"
     fi
 }
