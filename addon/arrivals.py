@@ -16,6 +16,7 @@ from aperture_ctx.addon.routes import NO_RUN, Routes, Run, Upstream
 from aperture_ctx.engine import dialects
 from aperture_ctx.engine.settings import LiveSettings
 
+OWN_HEADERS = "x-aperture-"  # what `aperture run` has a client tell the proxy
 NO_ROUTE = (
     "This URL is not one of the proxy's routes. Start the client with `aperture run`, wire it with `aperture setup`, "
     "or use this address as its HTTPS_PROXY."
@@ -56,6 +57,9 @@ class Arrivals:
             elif not hosts.is_provider(request.host, request.port, self._settings.current().hosts):
                 return None
         headers, secrets = sort_headers(request.headers.fields)
+        for name in headers:
+            if name.startswith(OWN_HEADERS):
+                del request.headers[name]
         asks_model = request.data.method == b"POST" or headers.get("upgrade", "").lower() == "websocket"
         api = dialects.find(path.partition("?")[0]) if asks_model else None
         run = run or self._runs.get(client.id, NO_RUN)

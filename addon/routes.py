@@ -14,7 +14,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.records import Route
 
 ROUTED = re.compile(r"/aperture/([\w-]+)(?=[/?]|$)/?(.*)", re.DOTALL)
-KEPT_RUNS = 2000  # the most recently used
+KEPT_RUNS = 2000  # the most recently used; a route with no folder is saved in a client's settings, and stays
 
 
 class Upstream(Struct, frozen=True, array_like=True):
@@ -84,7 +84,9 @@ class Routes:
             path = f"/aperture/{token}{parts.path.rstrip('/')}"
             base_urls[url] = SplitResult("http", f"{user}{at}127.0.0.1:{port}", path, parts.query, "").geturl()
         run = Run(secrets.token_hex(8), folder, checkpoint, upstreams)
-        self._runs = {each.id: each for each in [*self._runs.values(), run][-KEPT_RUNS:]}
+        self._runs[run.id] = run
+        for old in [each for each in self._runs.values() if each.folder][:-KEPT_RUNS]:
+            del self._runs[old.id]
         self._run_ids |= dict.fromkeys(upstreams, run.id)
         self._save()
         return Route(run.id, base_urls)
@@ -98,12 +100,12 @@ class Routes:
             upstream = Upstream(parts.scheme, host, parts.port or (443 if parts.scheme == "https" else 80))
         except ValueError as error:
             raise ApertureError(f"The client's base URL cannot be used as an upstream: {error}") from error
-        if upstream.port != own_port or not is_loopback(upstream.host):
-            return upstream, parts
-        # Left by `aperture setup`, or inherited from an outer `aperture run`.
-        if not (found := self.find(parts.path)):
-            raise ApertureError(f"The client's base URL points at Aperture's own port {own_port}, but at no route.")
-        return found[0], parts._replace(path=found[1])
+        if is_loopback(upstream.host):
+            if found := self.find(parts.path):  # left by `aperture setup`, or inherited from an outer `aperture run`
+                return found[0], parts._replace(path=found[1])
+            if upstream.port == own_port:
+                raise ApertureError(f"The client's base URL points at Aperture's own port {own_port}, but at no route.")
+        return upstream, parts
 
     def _save(self) -> None:
         draft = self._file.with_suffix(".new")

@@ -63,10 +63,11 @@ class Session:
     async def run(self) -> None:
         pushing = asyncio.create_task(self._push())
         try:
-            with suppress(OSError, asyncio.CancelledError):
+            with suppress(OSError):
                 await self._listen()
-                async with self._speaking:  # a call to the engine must not be cancelled half way
-                    pass
+            await self._speaking.acquire()  # a call to the engine must not be cancelled half way
+        except asyncio.CancelledError:
+            pass  # the proxy is stopping, and asyncio would log this
         finally:
             pushing.cancel()
             self._feed.close()

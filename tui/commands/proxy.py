@@ -1,7 +1,9 @@
 """`aperture proxy`: mitmproxy and the addon in this process."""
 
 import asyncio
+import errno
 import signal
+import socket
 from importlib.resources import files
 
 import click
@@ -41,7 +43,19 @@ async def _serve(port: int, settings: tuple[str, ...]) -> None:
         options.set(*settings)
     except exceptions.OptionsError as error:
         raise ApertureError(f"mitmproxy's options: {error}") from error
+    _check_free(LOOPBACK, port)
     Hooks(service).install()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, master.shutdown)
     await master.run()
+
+
+def _check_free(host: str, port: int) -> None:
+    """mitmproxy's own message recommends an option that this command does not have."""
+    try:
+        socket.create_server((host, port)).close()
+    except OSError as error:
+        cause = "is in use" if error.errno == errno.EADDRINUSE else f"cannot be opened ({error.strerror})"
+        raise ApertureError(
+            f"Port {port} {cause}. Choose another with --port, or `port` in {config_file()}."
+        ) from error
