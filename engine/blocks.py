@@ -25,17 +25,22 @@ class Block(Struct, eq=False, array_like=True, gc=False):
     call: int = 0  # the number of the call that a result answers
     length: int = 0  # of its text when first seen
     checksum: int = 0
+    sent_length: int = 0  # of its text now
     tokens: int = UNCOUNTED
     label: str = ""
 
-    def agrees_with(self, other: "Block") -> bool:
-        """Whether `other`, which has the same key, holds the same text or what a client shortened it to."""
-        return other.checksum == self.checksum or other.length <= self.length * SHORTENED
+    def agrees_with(self, part: Part) -> bool:
+        """Whether a part that has this block's key holds the same text, or what a client shortened it to."""
+        return _checksum(part) == self.checksum or len(part.text) <= self.length * SHORTENED
+
+
+def _checksum(part: Part) -> int:
+    """Only a result needs one, as only its key leaves out the text."""
+    return zlib.crc32(part.text.encode()) if part.kind is Kind.RESULT else 0
 
 
 def new_block(number: int, key: bytes, kind: Kind, part: Part, call: int = 0) -> Block:
-    checksum = zlib.crc32(part.text.encode()) if kind is Kind.RESULT else 0
-    return Block(number, key, kind, call, len(part.text), checksum)
+    return Block(number, key, kind, call, len(part.text), _checksum(part), len(part.text))
 
 
 def chained(key: bytes, *texts: str) -> bytes:

@@ -46,6 +46,11 @@ class History:
             return self.parts[position]
         return next(part for block, part in zip(self.head, self.head_parts, strict=True) if block.number == number)
 
+    def pairs(self, index: int) -> list[tuple[Block, Part]]:
+        """The head's blocks and those from this message on, each with its part."""
+        start = self.starts[index]
+        return [*zip(self.head + self.blocks[start:], (*self.head_parts, *self.parts[start:]), strict=True)]
+
     def index_at(self, position: int) -> int:
         return bisect_right(self.starts, position) - 1
 
@@ -81,6 +86,12 @@ class History:
         return any(block.kind is Kind.RESULT for block in self.trailing)
 
     @property
+    def edge(self) -> Block | None:
+        """The block that added text may follow now, if any."""
+        lasting = (block for block in reversed(self.trailing) if block.kind in (Kind.USER, Kind.RESULT))
+        return next(lasting, None) if self.dialect.takes_text(self.messages) else None
+
+    @property
     def anchor(self) -> Block:
         """The block that an entry made now belongs to: the last reply's, so that it outlives an edited request."""
         positions = self.last_reply or range(len(self.blocks))
@@ -114,7 +125,9 @@ class _Builder:
             open_calls = ()
         for part in message.parts:
             kind = part.kind
-            if kind in (Kind.USER, Kind.INSTRUCTION):
+            if kind is Kind.INSTRUCTION and message.role is Role.SYSTEM and self.is_opening():
+                kind = Kind.SYSTEM
+            elif kind in (Kind.USER, Kind.INSTRUCTION):
                 kind = self.profile.kind(part, message.role)
             if kind is Kind.RESULT and (call := self.call_for(part, open_calls)):
                 open_calls = tuple(entry for entry in open_calls if entry[1] is not call)
@@ -134,12 +147,19 @@ class _Builder:
         history.starts.append(len(history.blocks))
         history.threads.append((spine, open_calls))
 
+    def is_opening(self) -> bool:
+        return not self.history.blocks or self.history.blocks[-1].kind in (Kind.SYSTEM, Kind.TOOLS)
+
     def call_for(self, result: Part, open_calls: OpenCalls) -> Block | None:
         for call_id, call in open_calls:
             if call_id == result.call_id:
                 return call
-        earlier = islice(zip(reversed(self.history.blocks), reversed(self.history.parts), strict=True), LATE_RESULT_REACH)
-        return next((block for block, part in earlier if part.kind is Kind.CALL and part.call_id == result.call_id), None)
+        earlier = islice(
+            zip(reversed(self.history.blocks), reversed(self.history.parts), strict=True), LATE_RESULT_REACH
+        )
+        return next(
+            (block for block, part in earlier if part.kind is Kind.CALL and part.call_id == result.call_id), None
+        )
 
 
 def _common(old: list[Message], new: Sequence[Message]) -> int:

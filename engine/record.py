@@ -29,7 +29,9 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     reply_id: str = ""
     model: str = ""
     window: int | None = None  # the usage at which the client compacts
+    refused_at: int | None = None  # the size at which this model's provider said that it was too long
     cache_seconds: int = 0
+    cache_expires: float = 0.0
     can_drop_thinking: bool = False
     has_tools: bool = False
     untouched: str = ""

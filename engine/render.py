@@ -65,8 +65,7 @@ def _pieces(history: History, index: int, edits: dict[int, Edit]) -> list[Piece]
         return [Piece(message.role, message.raw, index)]
     if len(edits) == len(message.parts) and all(edit is DROP for edit in edits.values()):
         return []
-    raws = history.dialect.rewrite(message, edits)
-    return [Piece(Role.USER if later else message.role, raw, index) for later, raw in enumerate(raws)]
+    return history.dialect.pieces(message, edits, index)
 
 
 def _edits(history: History, arrangement: Arrangement, index: int) -> dict[int, Edit]:

@@ -18,7 +18,8 @@ def infos(database: Database) -> list[ConversationInfo]:
 
 
 def with_session(database: Database, client: str, session: str) -> str | None:
-    rows = database.rows("SELECT id FROM conversations WHERE session = ? AND client = ?", session, client)
+    query = f"SELECT id FROM conversations WHERE session = ? AND client = ? {LATEST_FIRST}"
+    rows = database.rows(query, session, client)
     return rows[0][0] if rows else None
 
 
@@ -32,6 +33,15 @@ def latest(database: Database, field: str = "", value: str = "") -> str | None:
 
 def starting_with(database: Database, prefix: str) -> list[str]:
     return [found for (found,) in database.rows("SELECT id FROM conversations WHERE instr(id, ?) = 1", prefix)]
+
+
+def with_subagents(database: Database, conversation: str) -> list[str]:
+    query = """
+        WITH RECURSIVE family(member) AS (
+            SELECT ? UNION SELECT id FROM conversations, family
+            WHERE CAST(record AS TEXT) ->> 'parent' = member AND CAST(record AS TEXT) ->> 'relation' = 'subagent'
+        ) SELECT member FROM family"""
+    return [member for (member,) in database.rows(query, conversation)]
 
 
 def knowing_furthest(database: Database, spine: Sequence[bytes]) -> list[str]:

@@ -1,0 +1,154 @@
+"""The engine's door for commands from the socket."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from aperture_ctx.engine import ids, reports
+from aperture_ctx.engine.conversation import Conversation
+from aperture_ctx.engine.errors import ApertureError, StoreError
+from aperture_ctx.engine.hub import Hub
+from aperture_ctx.engine.orders import numbers_in, order_from
+from aperture_ctx.engine.planning import commits
+from aperture_ctx.engine.planning.planner import Draft
+from aperture_ctx.engine.planning.wording import plan_info
+from aperture_ctx.engine.protocol import commands
+from aperture_ctx.engine.protocol.commands import Target
+from aperture_ctx.engine.protocol.records import Account, Blocks, ConversationInfo, Outcome, Overview
+from aperture_ctx.engine.settings import write_settings
+from aperture_ctx.engine.store import directory
+from aperture_ctx.engine.words import Actor
+
+NOTHING_YET = "No conversation has passed through Aperture yet. Start one with `aperture run claude`."
+
+
+class Control:
+    def __init__(self, hub: Hub) -> None:
+        self.hub, self.roster, self.database = hub, hub.roster, hub.world.database
+
+    def handle(self, command: commands.Command[Any], now: float) -> Any:
+        self.hub.world.settings = self.hub.settings.current()
+        match command:
+            case commands.GetOverview():
+                return self._overview()
+            case commands.ChangeSettings():
+                write_settings(self.hub.settings.path, command.changes)
+                return self.hub.settings.current()
+            case commands.Forget():
+                return self._forget(command)
+            case commands.Aimed():
+                return self._aimed(self.find(command.target), command, now)
+        raise ApertureError(f"The engine does not answer {type(command).__name__}.")
+
+    def summaries(self, conversation_ids: Iterable[str]) -> list[ConversationInfo]:
+        self.hub.world.settings = self.hub.settings.current()
+        return [reports.info(found) for found in map(self.roster.get, conversation_ids) if found]
+
+    def find(self, target: Target) -> Conversation:
+        with suppress(StoreError):
+            self.roster.save_records()
+        if target.id:
+            loaded = [known for known in self.roster.loaded if known.startswith(target.id)]
+            found = loaded if target.id in loaded else directory.starting_with(self.database, target.id) or loaded
+            if len(found) > 1:
+                raise ApertureError(f"{len(found)} conversations start with {target.id!r}. Give more of the id.")
+            chosen = found[0] if found else directory.latest(self.database, "session", target.id)
+            missing = f"There is no conversation {target.id[:40]!r}. `aperture conversations` lists them."
+        elif target.session or target.run:
+            field = "session" if target.session else "run"
+            chosen = directory.latest(self.database, field, target.session or target.run)
+            missing = "This conversation has not sent a request through Aperture yet."
+        else:
+            chosen = directory.latest(self.database, "folder", target.folder) if target.folder else None
+            chosen, missing = chosen or directory.latest(self.database), NOTHING_YET
+        if not (conversation := self.roster.get(chosen) if chosen else None):
+            raise ApertureError(missing)
+        return conversation
+
+    def _overview(self) -> Overview:
+        infos = {}
+        with suppress(StoreError):  # it is among the problems
+            infos = {info.id: replace(info, replying=False) for info in directory.infos(self.database)}
+        infos.update((c.id, reports.info(c)) for c in self.roster.loaded.values() if c.latest)
+        columns = zip(*(msgspec.structs.astuple(info.account) for info in infos.values()), strict=True)
+        latest_first = sorted(infos.values(), key=lambda info: -info.updated)
+        return Overview(latest_first, Account(*map(sum, columns)), self.hub.world.settings, self.hub.problems)
+
+    def _forget(self, command: commands.Forget) -> Outcome:
+        self.hub.flush()
+        if command.everything:
+            doomed = sorted({*directory.starting_with(self.database, ""), *self.roster.loaded})
+        else:
+            doomed = directory.with_subagents(self.database, self.find(command.target).id)
+        directory.forget(self.database, doomed)
+        for conversation_id in doomed:
+            self.hub.drop(conversation_id)
+        return Outcome(
+            f"Forgot conversation {doomed[0]}." if len(doomed) == 1 else f"Forgot {len(doomed)} conversations."
+        )
+
+    def _aimed(self, conversation: Conversation, command: commands.Aimed[Any], now: float) -> Any:
+        match command:
+            case commands.GetStatus():
+                return reports.info(conversation)
+            case commands.GetContext():
+                return reports.context(conversation, now)
+            case commands.Show():
+                rows = reports.Rows(conversation, commits.outlook(conversation, now))
+                numbers = sorted(numbers_in(command.ids, conversation.last_number) & conversation.blocks.keys())
+                return Blocks(reports.info(conversation), [rows.detail(conversation.blocks[n]) for n in numbers])
+            case commands.ListExchanges():
+                return [*conversation.shelf.exchanges(), *conversation.backlog.exchanges]
+        with conversation.change():
+            outcome = _act(conversation, command, now)
+        self.hub.touch(conversation)
+        outcome.conversation = reports.info(conversation)
+        return outcome
+
+
+def _committed(draft: Draft) -> Outcome:
+    plan = plan_info(draft, "committed", reports.NEXT_REQUEST)
+    return Outcome("Nothing to do." if draft.changes_nothing else f"Committed; takes effect {plan.when}.", plan=plan)
+
+
+def _staged(draft: Draft) -> Outcome:
+    return Outcome("Staged.", plan=plan_info(draft, "staged"))
+
+
+def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -> Outcome:
+    match command:
+        case commands.Propose():
+            order = order_from(command.actions, Actor.USER, conversation.last_number, "you asked for it")
+            if command.then == "commit":
+                return _committed(commits.commit(conversation, order, now))
+            if command.then == "stage":
+                return _staged(commits.stage(conversation, order, now))
+            return Outcome("Nothing was changed.", plan=plan_info(commits.preview(conversation, order, now), "preview"))
+        case commands.Unstage():
+            staged = commits.discard(conversation, Actor.USER)
+            rest = staged.without(numbers_in(command.ids, conversation.last_number)) if staged else None
+            if not rest or rest.is_empty:
+                return Outcome("Nothing is staged now.")
+            return _staged(commits.stage(conversation, rest, now))
+        case commands.Commit() | commands.Discard():
+            if not (staged := commits.discard(conversation, command.staged_by)):
+                raise ApertureError(f"The {command.staged_by} has staged no plan.")
+            if isinstance(command, commands.Discard):
+                return Outcome("Discarded.")
+            return _committed(commits.commit(conversation, staged, now))
+        case commands.Undo():
+            if cancelled := commits.cancel_last(conversation):
+                moved = " ".join(ids.spans(cancelled.leaving)[:8])
+                return Outcome(
+                    f"Cancelled the plan that was waiting{f' ({moved})' if moved else ''}. It was never sent."
+                )
+            return _committed(commits.undo(conversation, now))
+        case commands.Pause():
+            conversation.record.paused = command.paused
+            if command.paused:
+                return Outcome("Paused: no automatic cuts or notices. Earlier cuts still hold.")
+            return Outcome("Resumed: Aperture cuts by itself again.")
+    raise ApertureError(f"The engine does not answer {type(command).__name__}.")

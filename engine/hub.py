@@ -1,0 +1,215 @@
+"""The engine's door for traffic: requests in, views out, replies in. One caller at a time."""
+
+import logging
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from aperture_ctx.engine import accounts, arrival, refusals, reports, tokens
+from aperture_ctx.engine.conversation import Conversation, World
+from aperture_ctx.engine.errors import LedgerUnavailableError, StoreError, UnreadableBodyError
+from aperture_ctx.engine.exchange import Incoming, Outgoing
+from aperture_ctx.engine.ledger import Plan
+from aperture_ctx.engine.parts import Endpoint, Reply
+from aperture_ctx.engine.profile import Profile
+from aperture_ctx.engine.protocol.records import ExchangeInfo
+from aperture_ctx.engine.render import View, render
+from aperture_ctx.engine.request import Overlap, Request, find_overlap, read_request
+from aperture_ctx.engine.roster import Roster
+from aperture_ctx.engine.settings import LiveSettings
+from aperture_ctx.engine.store.database import Database
+from aperture_ctx.engine.store.prices import PriceList
+from aperture_ctx.engine.words import Purpose
+
+HEAVY_BYTES = 256 * 1024
+ADVANCING = (Purpose.MAIN, Purpose.RETRY)
+PURPOSES = {Endpoint.COUNT: Purpose.COUNT, Endpoint.COMPACT: Purpose.COMPACTION}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Sent:
+    conversation: Conversation
+    view: View | None  # None unless the request advanced the conversation
+
+
+class Hub:
+    def __init__(self, state_dir: Path, settings: LiveSettings, profiles: Iterable[Profile] = ()) -> None:
+        self.settings = settings
+        self.world = World(Database(state_dir / "aperture.db"), PriceList(state_dir), settings.current())
+        self.roster = Roster(self.world, profiles)
+        self._store_problem = ""
+        self._changes: set[str] = set()
+        self._unsettled: dict[str, Conversation] = {}
+        self._overlap: tuple[Incoming, Overlap] | None = None
+        try:
+            self.world.database.rows("SELECT 1")
+        except StoreError as error:
+            self._store_problem = str(error)
+        threading.Thread(target=tokens.encoding, daemon=True).start()
+
+    @property
+    def problems(self) -> list[str]:
+        return [problem for problem in (self._store_problem, self.world.prices.problem) if problem]
+
+    def touch(self, conversation: Conversation) -> None:
+        """It has changed: tell the readers, and save it."""
+        if self.roster.loaded.get(conversation.id) is conversation:
+            self._changes.add(conversation.id)
+            self._unsettled[conversation.id] = conversation
+
+    def drop(self, conversation_id: str) -> None:
+        """It has been deleted from the store."""
+        self.roster.unload(conversation_id)
+        self._unsettled.pop(conversation_id, None)
+        self._changes.add(conversation_id)
+
+    def take_changes(self) -> set[str]:
+        changes, self._changes = self._changes, set()
+        return changes
+
+    def _overlap_for(self, incoming: Incoming) -> Overlap:
+        if not self._overlap or self._overlap[0] is not incoming:
+            histories = (c.latest.history for c in self.roster.latest_first() if c.latest)
+            self._overlap = incoming, find_overlap(incoming, histories)
+        return self._overlap[1]
+
+    def is_heavy(self, incoming: Incoming) -> bool:
+        if not self.world.prices.ready:
+            return True
+        overlap = self._overlap_for(incoming)
+        return len(incoming.body) - (overlap.end - overlap.start) > HEAVY_BYTES
+
+    def prepare(self, incoming: Incoming) -> Outgoing:
+        self.world.settings = self.settings.current()
+        info = ExchangeInfo(
+            id=incoming.id, at=incoming.at, host=incoming.host, path=incoming.path, purpose=Purpose.UNTOUCHED
+        )
+        info.sent_bytes = info.forwarded_bytes = len(incoming.body)
+        overlap, self._overlap = self._overlap_for(incoming), None
+        try:
+            request = read_request(incoming, overlap)
+        except UnreadableBodyError as error:
+            info.remark = f"Forwarded as it came: {error}"
+            return Outgoing(info)
+        info.model = request.params.model
+        if untouched := incoming.untouchable or request.params.held_by_server:
+            info.remark = f"Never rewritten, as {untouched}."
+        try:
+            return self._forward(request, info, bool(untouched)) if request.messages else Outgoing(info)
+        except Exception as error:
+            if not isinstance(error, StoreError):
+                logger.exception("A request could not be prepared")
+            if untouched or self._has_no_entries(info.conversation):
+                info.purpose, info.remark = Purpose.UNTOUCHED, f"Forwarded as it came: {error}"
+                return Outgoing(info)
+            raise LedgerUnavailableError(f"Aperture cannot apply this conversation's ledger. {error}") from error
+
+    def _has_no_entries(self, conversation_id: str | None) -> bool:
+        conversation = self.roster.loaded.get(conversation_id or "")
+        return conversation is not None and not conversation.ledger.entries
+
+    def _forward(self, request: Request, info: ExchangeInfo, untouched: bool) -> Outgoing:
+        incoming = request.incoming
+        conversation, history = self.roster.locate(request)
+        purpose = PURPOSES.get(incoming.endpoint, request.origin.purpose)
+        if purpose is Purpose.MAIN:
+            self.roster.enrol(conversation, len(incoming.body))
+        if conversation.id in self.roster.loaded:
+            info.conversation = conversation.id
+        if purpose is Purpose.MAIN:
+            retry, entries = arrival.is_retry(conversation, request, history), len(conversation.ledger.entries)
+            purpose = Purpose.RETRY if retry else purpose
+            arrival.arrive(conversation, request, history, retry)
+            info.cut = any(isinstance(entry, Plan) and entry.cut for entry in conversation.ledger.entries[entries:])
+            view = conversation.view
+        else:
+            view = render(history, conversation.ledger, conversation.latest)
+        outgoing = Outgoing(info, sent=Sent(conversation, view if purpose in ADVANCING else None))
+        info.purpose = Purpose.UNTOUCHED if untouched else purpose
+        if not untouched and not view.arrangement.edits_nothing:
+            fields, outgoing.headers = view.fields(request)
+            outgoing.body = incoming.dialect.join(fields, view.messages(request.params.markers))
+            info.forwarded_bytes = len(outgoing.body)
+        conversation.in_flight += 1
+        self.touch(conversation)
+        return outgoing
+
+    def refused(self, outgoing: Outgoing, status: int, body: str) -> bool:
+        sent: Sent | None = outgoing.sent
+        if not sent or not sent.view or sent.view is not sent.conversation.latest or sent.conversation.record.untouched:
+            return False
+        conversation = sent.conversation
+        if not (refusal := sent.view.history.dialect.refusal(status, body)):
+            return False
+        words = sent.view.history.dialect.read_reply(_decoded(body)).error or f"status {status}"
+        try:
+            with conversation.change():
+                mended = refusals.mend(conversation, refusal, words[:300], outgoing.info.at)
+        except StoreError as error:
+            conversation.record.trouble = f"The provider refused a request, and that cannot be mended. {error}"
+            return False
+        if mended:
+            conversation.record.trouble = outgoing.info.remark = mended
+        return bool(mended)
+
+    def replied(self, outgoing: Outgoing, status: int, reply: Reply | None, seconds: float) -> None:
+        info = outgoing.info
+        sent: Sent | None = outgoing.sent
+        outgoing.sent = None
+        info.status, info.seconds, info.usage = status, seconds, reply.usage if reply else None
+        info.remark = info.remark or (reply.error[:300] if reply else "")
+        if not sent:
+            return
+        conversation = sent.conversation
+        conversation.in_flight -= 1
+        conversation.backlog.exchanges.append(info)
+        self.touch(conversation)
+        if info.usage and info.usage.input and info.purpose is not Purpose.COUNT:
+            accounts.charge(conversation, info, info.usage)
+        if status == 200 and sent.view and sent.view is conversation.latest:
+            arrival.answered(conversation, info, reply or Reply())
+
+    def settle(self) -> bool:
+        if not self._unsettled:
+            return False
+        conversation = self._unsettled.pop(next(iter(self._unsettled)))
+        try:
+            if self._save_slice(conversation):
+                self._unsettled[conversation.id] = conversation
+            self._store_problem = ""
+        except StoreError as error:
+            self._unsettled[conversation.id] = conversation
+            self._store_problem = str(error)
+            return False
+        self.roster.unload_idle(self._unsettled)
+        return bool(self._unsettled)
+
+    def _save_slice(self, conversation: Conversation) -> bool:
+        """Whether more remains."""
+        info = reports.info(conversation)
+        for number in list(conversation.backlog.contents)[:200]:
+            conversation.label(conversation.blocks[number])
+        conversation.save()
+        conversation.backlog.write_slice(info)
+        return bool(conversation.backlog)
+
+    def flush(self) -> None:
+        """Save all that can be saved."""
+        while self.settle():
+            pass
+
+    def close(self) -> None:
+        self.flush()
+        self.world.database.close()
+
+
+def _decoded(body: str) -> list[object]:
+    with suppress(ValueError, RecursionError):
+        return [msgspec.json.decode(body)]
+    return []

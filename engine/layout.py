@@ -1,0 +1,108 @@
+"""A history as a plan sees it: the units that leave whole, what must stay, and the zones."""
+
+from dataclasses import dataclass, field
+
+from aperture_ctx.engine.blocks import Block
+from aperture_ctx.engine.history import History
+from aperture_ctx.engine.profile import Profile
+from aperture_ctx.engine.words import Kind, Role, Zone
+
+RECENT_REPLIES = 3
+STAYING_KINDS = {
+    Kind.USER: "the user's words",
+    Kind.IMAGE: "the user's image",
+    Kind.INSTRUCTION: "the client's instructions",
+}
+FIXED_KINDS = {
+    Kind.SYSTEM: "the system prompt",
+    Kind.TOOLS: "the tool list",
+    Kind.OTHER: "a kind of block that Aperture leaves alone",
+}
+
+
+@dataclass(slots=True, eq=False)
+class Unit:
+    """A round, a reply with no calls, or one block of the client's."""
+
+    role: Role
+    blocks: list[Block]
+    turn: int  # the user's request that it belongs to; 0 before the first
+    calls: list[Block] = field(default_factory=list)
+
+    @property
+    def numbers(self) -> list[int]:
+        return [block.number for block in self.blocks]
+
+    @property
+    def is_reply(self) -> bool:
+        return self.role is Role.ASSISTANT and not self.calls
+
+
+class Layout:
+    def __init__(self, history: History, profile: Profile) -> None:
+        self.history = history
+        self.units: list[Unit] = []
+        self.unit_of: dict[int, Unit] = {}
+        self.results: dict[int, list[Block]] = {}  # by call
+        self.fixed = {block.number: FIXED_KINDS[block.kind] for block in history.head}  # nobody can remove these
+        self.stays: dict[int, str] = {}  # only the user can remove these
+        self._group()
+        self._keep_calls(profile)
+        replies = [unit for unit in self.units if unit.role is Role.ASSISTANT]
+        self.open_round = replies[-1] if replies and replies[-1].calls else None
+        end = len(history.blocks)
+        self._middle = (
+            history.place[replies[0].blocks[0].number] if replies else end,
+            history.place[replies[-RECENT_REPLIES:][0].blocks[0].number] if replies else end,
+        )
+
+    def _group(self) -> None:
+        history, turn, speaker, asked = self.history, 0, Role.USER, False
+        for index, message in enumerate(history.messages):
+            if message.role is Role.ASSISTANT and speaker is not Role.ASSISTANT:
+                self.units.append(Unit(Role.ASSISTANT, [], turn))
+                asked = False
+            speaker = message.role
+            for block, part in zip(history.blocks_of(index), message.parts, strict=True):
+                if block.kind is Kind.USER and not asked:
+                    turn, asked = block.number, True
+                if block.call in self.results:
+                    unit = self.unit_of[block.call]
+                    self.results[block.call].append(block)
+                elif speaker is Role.ASSISTANT:
+                    unit = self.units[-1]
+                else:
+                    self.units.append(unit := Unit(speaker, [], turn))
+                unit.blocks.append(block)
+                self.unit_of[block.number] = unit
+                if block.kind is Kind.CALL:
+                    unit.calls.append(block)
+                    self.results[block.number] = []
+                if block.kind in FIXED_KINDS or part.fixed or (block.kind is Kind.RESULT and not unit.calls):
+                    self.fixed[block.number] = FIXED_KINDS.get(block.kind, "the API needs it as it is")
+                elif block.kind in STAYING_KINDS and speaker is not Role.ASSISTANT:
+                    self.stays[block.number] = STAYING_KINDS[block.kind]
+
+    def _keep_calls(self, profile: Profile) -> None:
+        pairs = [(call, result.number) for call, results in self.results.items() for result in results]
+        parts, place = self.history.parts, self.history.place
+        for index, why in profile.keeps([(parts[place[call]], parts[place[result]]) for call, result in pairs]).items():
+            self.stays.update(dict.fromkeys(pairs[index], why.value))
+
+    def pair(self, block: Block) -> list[int]:
+        """A call with its results, from any of them. Any other block is alone."""
+        call = block.call or block.number
+        return [call, *(result.number for result in self.results[call])] if call in self.results else [block.number]
+
+    def can_leave_whole(self, unit: Unit) -> bool:
+        if unit is self.open_round or (unit is self.units[-1] and unit.role is Role.ASSISTANT):
+            return False
+        answered = all(self.results[call.number] for call in unit.calls)
+        return answered and not any(block.number in self.fixed for block in unit.blocks)
+
+    def zone(self, number: int) -> Zone:
+        """Where a block lies by its position; what was promoted is in primacy too."""
+        position = self.history.place.get(number, -1)
+        if position < self._middle[0]:
+            return Zone.PRIMACY
+        return Zone.RECENCY if position >= self._middle[1] or number == self.units[-1].turn else Zone.MIDDLE

@@ -1,0 +1,100 @@
+"""Stage, commit, discard and undo: the same for the user, the model and the autopilot.
+
+A committed order waits in the record until a new main request can carry it out. Call all but `outlook` and
+`preview` inside `Conversation.change`.
+"""
+
+from aperture_ctx.engine import ids
+from aperture_ctx.engine.arrangement import Arrangement
+from aperture_ctx.engine.conversation import Conversation
+from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.orders import Order
+from aperture_ctx.engine.planning.planner import Draft, work_out
+from aperture_ctx.engine.planning.reshape import last_undoable
+from aperture_ctx.engine.words import Actor, Mode
+
+
+def pending_drafts(conversation: Conversation, now: float) -> list[Draft]:
+    drafts: list[Draft] = []
+    for order in conversation.record.pending:
+        drafts.append(work_out(conversation, order, now, drafts[-1].after if drafts else None))
+    return drafts
+
+
+def outlook(conversation: Conversation, now: float) -> Arrangement:
+    """The arrangement once every committed order is carried out."""
+    drafts = pending_drafts(conversation, now)
+    return drafts[-1].after if drafts else conversation.arrangement
+
+
+def preview(conversation: Conversation, order: Order, now: float) -> Draft:
+    if not conversation.history.blocks:
+        raise ApertureError("This conversation's text has expired. Resume it in the client, and it comes back.")
+    return work_out(conversation, order, now, outlook(conversation, now))
+
+
+def stage(conversation: Conversation, order: Order, now: float) -> Draft:
+    """Add to what the same actor has staged."""
+    record = conversation.record
+    order = record.staged[order.by].plus(order) if order.by in record.staged else order
+    record.staged = record.staged | {order.by: order}
+    return preview(conversation, order, now)
+
+
+def discard(conversation: Conversation, by: Actor) -> Order | None:
+    record = conversation.record
+    order, record.staged = record.staged.get(by), {actor: o for actor, o in record.staged.items() if actor is not by}
+    return order
+
+
+def commit(conversation: Conversation, order: Order, now: float) -> Draft:
+    record = conversation.record
+    if record.untouched:
+        raise ApertureError(f"This conversation is never rewritten, as {record.untouched}.")
+    if conversation.world.settings.mode is Mode.OBSERVE:
+        raise ApertureError("Aperture is in observe mode, and changes no request. Set the mode to suggest or auto.")
+    draft = preview(conversation, order, now)
+    _check_fit(conversation, draft)
+    if not draft.changes_nothing:
+        record.pending += (order,)
+    return draft
+
+
+def _check_fit(conversation: Conversation, draft: Draft) -> None:
+    """The user may go past the budget, but nobody past what the provider or the client would take."""
+    price, budget = draft.plan.price, conversation.budget
+    walls = [wall for wall in (conversation.model.input_limit, conversation.record.window) if wall]
+    limit = min(walls, default=budget.tokens) if draft.order.by is Actor.USER else budget.hard
+    if price.after > max(limit, price.before):
+        raise ApertureError(
+            f"That would take the context to {ids.short(price.after)} tokens, and there is room for {ids.short(limit)}."
+            " Bring back less, or archive something in the same plan."
+        )
+
+
+def cancel_last(conversation: Conversation) -> Order | None:
+    """Take back the latest order if it is still waiting."""
+    record = conversation.record
+    if not record.pending or record.pending[-1].undo:
+        return None
+    order, record.pending = record.pending[-1], record.pending[:-1]
+    return order
+
+
+def undo(conversation: Conversation, now: float) -> Draft:
+    if not (plan := last_undoable(outlook(conversation, now))):
+        raise ApertureError("There is nothing to undo.")
+    return commit(conversation, Order(by=Actor.USER, undo=True, reason=f"undoes a plan of the {plan.by}'s"), now)
+
+
+def carry_out(conversation: Conversation, now: float) -> None:
+    """Move the waiting orders into the ledger, in their order, as far as the latest history allows."""
+    record = conversation.record
+    while record.pending:
+        draft = work_out(conversation, record.pending[0], now)
+        if draft.must_wait:
+            return
+        record.pending = record.pending[1:]
+        if not draft.changes_nothing or draft.plan.undoes:
+            conversation.append(draft.plan)
+            conversation.untried.append(draft.order)

@@ -1,0 +1,45 @@
+"""A plan in words, for the user and for the model."""
+
+from aperture_ctx.engine import ids
+from aperture_ctx.engine.ledger import NoteKind, Plan
+from aperture_ctx.engine.planning.planner import Draft
+from aperture_ctx.engine.planning.selection import listed
+from aperture_ctx.engine.protocol.records import PlanInfo
+
+
+def _done(draft: Draft) -> list[str]:
+    old, new = draft.before, draft.after
+    left = {number: note.kind for number, note in new.hidden.items() if number not in old.hidden}
+    fresh = [note for note in new.shape.notes if note not in old.shape.notes]
+    carrying = {number for note in new.shape.notes for number in note.held}
+    groups = {
+        "archive": [number for number, kind in left.items() if kind is NoteKind.INDEX],
+        "compress": [number for note in fresh if note.kind is NoteKind.SUMMARY for number in note.hides],
+        "restore": old.hidden.keys() - new.hidden.keys() - carrying,
+        "promote": new.promoted - old.promoted,
+        "move back": old.promoted - new.promoted - new.hidden.keys(),
+        "recall": draft.order.recall,
+        "take back the copy of": [n for note in old.shape.notes if note not in new.shape.notes for n in note.about],
+        "pin": new.shape.pinned.keys() - old.shape.pinned.keys() - new.promoted,
+        "unpin": old.shape.pinned.keys() - new.shape.pinned.keys(),
+    }
+    return [f"{verb} {listed(numbers)}" for verb, numbers in groups.items() if numbers]
+
+
+def plan_info(draft: Draft, status: str, when: str = "") -> PlanInfo:
+    scores = [note.quality for note in draft.plan.written if note.quality]
+    return PlanInfo(
+        by=draft.order.by,
+        status="empty" if draft.changes_nothing else status,
+        actions=draft.order.actions(),
+        reason=draft.order.reason,
+        price=draft.plan.price,
+        done=_done(draft),
+        skipped=draft.skipped,
+        when="" if draft.changes_nothing else when,
+        quality=min(scores, key=lambda quality: quality.kept, default=None),
+    )
+
+
+def cut_in_brief(plan: Plan) -> str:
+    return f"{ids.short(plan.price.before)} to {ids.short(plan.price.after)} by the {plan.by}"

@@ -1,0 +1,215 @@
+"""Finds the conversation that a request belongs to (design, section 3), and keeps the busy ones in memory."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+
+from aperture_ctx.engine.blocks import Block, on_spine
+from aperture_ctx.engine.conversation import Conversation, World
+from aperture_ctx.engine.errors import StoreError
+from aperture_ctx.engine.history import History, build
+from aperture_ctx.engine.ledger import Answer, Entry, Plan
+from aperture_ctx.engine.profile import Profile
+from aperture_ctx.engine.record import Record
+from aperture_ctx.engine.request import Request
+from aperture_ctx.engine.store import directory
+from aperture_ctx.engine.store.shelf import Shelf
+from aperture_ctx.engine.words import Kind, Role
+
+KEPT_BYTES = 6 * 1024 * 1024  # of idle histories; in memory they take about four times that
+KEPT_CONVERSATIONS = 32
+IDLE_AFTER = 64  # requests of other conversations
+
+
+class Roster:
+    def __init__(self, world: World, profiles: Iterable[Profile]) -> None:
+        self.world = world
+        self.profiles = {profile.name: profile for profile in profiles}
+        self.loaded: dict[str, Conversation] = {}  # the latest used last
+        self._last_use: dict[str, tuple[int, int]] = {}  # when, in requests; and the size of its body
+        self._requests = 0
+
+    def latest_first(self) -> Iterator[Conversation]:
+        return reversed(self.loaded.values())
+
+    def get(self, conversation_id: str) -> Conversation | None:
+        if conversation_id not in self.loaded:
+            shelf = Shelf(self.world.database, conversation_id)
+            if not (record := shelf.record()):
+                return None
+            profile = self.profiles.get(record.client, Profile())
+            conversation = Conversation(self.world, profile, record, shelf.blocks(), shelf.entries())
+            conversation.saved_entries = len(conversation.ledger.entries)
+            conversation.with_text = shelf.numbers_with_text()
+            self.loaded[conversation_id] = conversation
+            self._last_use[conversation_id] = self._requests, 4 * record.used
+        return self.loaded[conversation_id]
+
+    def enrol(self, conversation: Conversation, body_size: int) -> None:
+        """It has made a main request."""
+        self._requests += 1
+        self.loaded.pop(conversation.id, None)
+        self.loaded[conversation.id] = conversation
+        self._last_use[conversation.id] = self._requests, body_size
+
+    def unload(self, conversation_id: str) -> None:
+        self.loaded.pop(conversation_id, None)
+        self._last_use.pop(conversation_id, None)
+
+    def unload_idle(self, busy: Iterable[str]) -> None:
+        """All but `busy` must be saved."""
+        kept_bytes, busy = 0, set(busy)
+        for rank, conversation in enumerate(list(self.latest_first())):
+            last, body_size = self._last_use[conversation.id]
+            kept_bytes += body_size
+            surplus = kept_bytes > KEPT_BYTES or rank >= KEPT_CONVERSATIONS
+            idle = self._requests - last > IDLE_AFTER and not conversation.in_flight and conversation.id not in busy
+            if surplus and idle:
+                self.unload(conversation.id)
+
+    def save_records(self) -> None:
+        """So that a question to the store covers what is in memory."""
+        for conversation in self.loaded.values():
+            if conversation.backlog.blocks or conversation.backlog.history:
+                conversation.save()
+
+    def locate(self, request: Request) -> tuple[Conversation, History]:
+        """A new conversation is not enrolled yet. Raises StoreError if a ledger that may apply cannot be read."""
+        try:
+            return self._locate(request)
+        except StoreError:
+            if any(message.role is Role.ASSISTANT for message in request.messages):
+                raise
+            return _reading(self._create(request), request)
+
+    def _locate(self, request: Request) -> tuple[Conversation, History]:
+        client, session, params = request.incoming.profile.name, request.origin.session, request.params
+        if session and (known := self._with_session(client, session)):
+            return _reading(known, request)
+        if params.held_by_server:
+            followed = (c for c in self.latest_first() if params.continues and c.record.reply_id == params.continues)
+            return _reading(next(followed, None) or self._create(request), request)
+        if not session and (continued := self._continued(self._sharing_an_opening(request), request)):
+            return continued
+        if not any(message.role is Role.ASSISTANT for message in request.messages):
+            return _reading(self._create(request), request)
+
+        alone = build(History(request.incoming.dialect), (), request.messages, request.incoming.profile, {}, 1)
+        relatives = self._relatives(request, alone)
+        if not session and (continued := self._continued(reversed(relatives), request)):
+            return continued
+        inheritances = [(_inherited(relative, alone), relative) for relative in relatives]
+        blocks, ancestor = max(inheritances, key=lambda found: _spine_length(found[0]), default=([], None))
+        if ancestor and any(block.kind in (Kind.CALL, Kind.REPLY) for block in blocks):
+            return _reading(self._fork(request, ancestor, blocks), request)
+        return _reading(self._create(request), request)
+
+    def _with_session(self, client: str, session: str) -> Conversation | None:
+        for conversation in self.latest_first():
+            if (conversation.record.session, conversation.record.client) == (session, client):
+                return conversation
+        found = directory.with_session(self.world.database, client, session)
+        return self.get(found) if found else None
+
+    def _sharing_an_opening(self, request: Request) -> Iterator[Conversation]:
+        """The quick way to the usual case, in which a request repeats the one before and adds a little."""
+        for conversation in self.latest_first():
+            known = conversation.latest.history.messages if conversation.latest else []
+            settled = max(0, len(known) - 2)  # the last two may have had cache markers
+            if known and len(request.messages) < len(known) + 64 and request.messages[:settled] == known[:settled]:
+                yield conversation
+
+    def _continued(self, candidates: Iterable[Conversation], request: Request) -> tuple[Conversation, History] | None:
+        """Without a session, a request belongs to the conversation whose last request it extends the most."""
+        best = None
+        for conversation in candidates:
+            record = conversation.record
+            if record.session or record.client != request.incoming.profile.name:
+                continue
+            if not best or record.length > best[0].record.length:
+                _, history = _reading(conversation, request)
+                best = (conversation, history) if _extends(conversation, history) else best
+        return best
+
+    def _relatives(self, request: Request, alone: History) -> list[Conversation]:
+        """Those that know the furthest part of this history, the oldest first."""
+        if request.origin.parent and (
+            parent := self._with_session(request.incoming.profile.name, request.origin.parent)
+        ):
+            return [parent]
+        with suppress(StoreError):  # what cannot be written holds no entries
+            self.save_records()
+        spine = [block.key for block, part in alone.new if on_spine(block.kind, part)]
+        found = directory.knowing_furthest(self.world.database, spine)
+        if len(found) > KEPT_CONVERSATIONS:
+            found = [found[0], *found[-KEPT_CONVERSATIONS:]]
+        return [conversation for conversation in map(self.get, found) if conversation]
+
+    def _create(self, request: Request, blocks: Iterable[Block] = (), entries: Iterable[Entry] = ()) -> Conversation:
+        profile, origin = request.incoming.profile, request.origin
+        record = Record(
+            id=secrets.token_hex(4), session=origin.session, client=profile.name, api=request.incoming.dialect.name
+        )
+        if origin.subagent:
+            record.relation = "subagent"
+            with suppress(StoreError):
+                parent = self._with_session(profile.name, origin.parent) if origin.parent else None
+                record.parent = parent.id if parent else None
+        return Conversation(self.world, profile, record, blocks, entries)
+
+    def _fork(self, request: Request, ancestor: Conversation, blocks: list[Block]) -> Conversation:
+        """Ids go on from the ancestor's, so that its notes stay true."""
+        numbers, ledger = {block.number for block in blocks}, ancestor.ledger
+        entries: list[Plan | Answer] = [*ledger.plans.values(), *ledger.answers.values()]
+        shared = [entry for entry in entries if entry.anchor in numbers]
+        fork = self._create(request, map(copy, blocks), shared)
+        fork.backlog.changed(fork.blocks.values())
+        record, source = fork.record, ancestor.record
+        record.parent, record.relation = record.parent or ancestor.id, record.relation or "fork"
+        record.next_number, record.accepted = source.next_number, len(shared)
+        record.model, record.bias, record.drift = source.model, source.bias, source.drift
+        record.cache_expires, record.paused = source.cache_expires, source.paused
+        record.found_binding, record.refuses_drop_block = source.found_binding, source.refuses_drop_block
+        return fork
+
+
+def _reading(conversation: Conversation, request: Request) -> tuple[Conversation, History]:
+    dialect, messages = request.incoming.dialect, request.messages
+    if request.params.held_by_server and conversation.record.requests:
+        earlier = conversation.history.messages  # all that there is to show of what the server holds
+        if not conversation.record.answered and earlier[len(earlier) - len(messages) :] == messages:
+            messages = earlier
+        else:
+            messages = [*earlier, *messages]
+    return conversation, conversation.read(dialect, request.params.head, messages)
+
+
+def _extends(conversation: Conversation, history: History) -> bool:
+    record = conversation.record
+    tip = conversation.catalog.get(record.tip)
+    if not tip or tip.number not in history.place:
+        return False
+    if history.first_reply is None:  # the same opening again is another conversation, unless it is a retry
+        return not (record.answered or conversation.in_flight or history.new)
+    end = history.place[tip.number]
+    strangers = [part for block, part in history.new if block.kind is Kind.USER and history.place[block.number] < end]
+    if strangers and not conversation.profile.is_summary(strangers[0].text):
+        return False
+    return all(block.agrees_with(part) for block, part in history.pairs(history.shared))
+
+
+def _inherited(relative: Conversation, alone: History) -> list[Block]:
+    """The relative's blocks on the path that this history shares with it from the start."""
+    blocks = []
+    for block, part in alone.new:
+        known = relative.catalog.get(block.key)
+        if known and known.agrees_with(part):
+            blocks.append(known)
+        elif known or on_spine(block.kind, part):
+            break
+    return blocks
+
+
+def _spine_length(blocks: list[Block]) -> int:
+    return sum(block.kind in (Kind.USER, Kind.REPLY, Kind.CALL, Kind.RESULT) for block in blocks)
