@@ -41,6 +41,9 @@ NOTIFICATION = re.compile(
     r"(?:\[SYSTEM NOTIFICATION - NOT USER INPUT\]|A background agent completed a task|<task-notification>"
     r"|<teammate-message\b|<new-diagnostics>)"
 )
+NOTIFICATION_END = re.compile(
+    r"</(?:task-notification|teammate-message)>(?:\s+(?:Read the output file|Full transcript available)[^\n]*)?$"
+)
 TRANSIENT = re.compile(
     r"The (?:task tools haven't|TodoWrite tool hasn't) been used recently|Whenever you read a file, you should consider"
     r"|<total_tokens>|Token usage: |USD budget: |Output tokens |The user opened the file "
@@ -136,17 +139,20 @@ class Claude(Client):
         if text.startswith(ANSWERS + REFUSALS) or (result.failed and "the user said:" in text):
             return Keep.USER_WORDS
         if CLOSE in text[-40:]:
-            kinds = {_reminder_kind(reminder) for reminder in _peel(text)[0]}
-            if kinds - {Kind.REMINDER}:
-                return Keep.USER_WORDS if Kind.USER in kinds else Keep.INSTRUCTION
+            if INTERJECTION in text:
+                return Keep.USER_WORDS
+            reminders, output = _peel(text)
+            # With no output before it, a reminder is the tool's own answer, such as "the file is empty".
+            if output and any(_reminder_kind(reminder) is not Kind.REMINDER for reminder in reminders):
+                return Keep.INSTRUCTION
         return super().reason_to_keep(call, result)
 
     def keeps(self, calls: Sequence[tuple[Part, Part]]) -> dict[int, Keep]:
         return dict.fromkeys(_open_tasks(calls), Keep.TODO) | super().keeps(calls)
 
     def window(self, model: str, headers: Mapping[str, str]) -> int | None:
-        if (chosen := headers.get(WINDOW_HEADER, "")).isdecimal():
-            return int(chosen) - RESERVE
+        if chosen := re.fullmatch(r"[1-9]\d{5,6}", headers.get(WINDOW_HEADER, "")):
+            return int(chosen[0]) - RESERVE
         version = MODEL_VERSION.search(model)
         large = version and (int(version[1]), int(version[2] or 0)) >= FIRST_WITH_LARGE_WINDOW
         return (LARGE_WINDOW if large or "context-1m" in headers.get("anthropic-beta", "") else SMALL_WINDOW) - RESERVE
@@ -249,7 +255,7 @@ def _reminder_kind(text: str) -> Kind:
 
 
 def _text_kind(text: str) -> Kind:
-    if NOTIFICATION.match(text):
+    if NOTIFICATION.match(text) and NOTIFICATION_END.search(text[-600:]):  # else the user quotes one, and goes on
         return _reminder_kind(text)
     return Kind.INSTRUCTION if STANDING.match(text) else Kind.USER
 

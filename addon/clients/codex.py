@@ -30,7 +30,7 @@ STANDING = re.compile(
     rf"<(?:environment_context|user_instructions|skill|recommended_plugins|turn_aborted)>|{SUMMARY})"
 )
 SHELLS = frozenset({"exec", "exec_command", "shell", "shell_command"})
-SKILL_READ = re.compile(r"\b(?:cat|sed)\b[^|;&>\n]{0,300}/skills/[^\s|;&>]{1,200}/SKILL\.md")
+SKILL_READ = re.compile(r"\b(?:cat|sed)\b[^|;&>\n]{0,300}(?:codex|\.agents)/(?:skills|plugins)/\S{1,200}/SKILL\.md")
 
 API_URL, LOG_IN_URL = ORIGINS["openai"] + "/v1", ORIGINS["chatgpt"] + "/backend-api/codex"
 

@@ -63,13 +63,15 @@ class Site:
         for name, url in upstreams.items():
             if not (isinstance(url, str) and url.lower().startswith(("http://", "https://"))):
                 raise ApertureError(f"{name} must be a URL that starts with http:// or https://.")
+        # The proxy knows its own routes, and leads on to what is behind them.
+        upstreams = {name: self._on_own_port(url) or url for name, url in upstreams.items()}
         route = self.open_route(list(dict.fromkeys(upstreams.values())))
         return route.run, {name: route.base_urls[url] for name, url in upstreams.items()}
 
     def lasting_url(self, name: str, upstream: Any) -> str:
         """A base URL to save. For an official API it is the same on every machine."""
-        if ours := ROUTE.fullmatch(str(upstream)):
-            return f"http://127.0.0.1:{self.port}{ours[1]}"
+        if ours := self._on_own_port(str(upstream)):
+            return ours
         for route, origin in ORIGINS.items():
             if f"{upstream}/".startswith(f"{origin}/"):
                 return f"http://127.0.0.1:{self.port}/aperture/{route}{upstream.removeprefix(origin)}"
@@ -86,6 +88,10 @@ class Site:
         proxy = f"http://{run}@127.0.0.1:{self.port}"
         bundles = {name: self._bundle(self.environ.get(name) or roots) for name in ca_variables}
         return {"HTTPS_PROXY": proxy, "https_proxy": proxy, **self._no_proxy(), **bundles}
+
+    def _on_own_port(self, url: str) -> str:
+        """A base URL that `aperture setup` saved, for the port of today. Nothing for any other URL."""
+        return f"http://127.0.0.1:{self.port}{saved[1]}" if (saved := ROUTE.fullmatch(url)) else ""
 
     def _no_proxy(self) -> dict[str, str]:
         theirs = (self.environ.get("no_proxy") or self.environ.get("NO_PROXY", "")).replace(",", " ").split()

@@ -22,7 +22,7 @@ from aperture_ctx.engine.protocol.records import ProxyInfo, Route
 from aperture_ctx.engine.settings import read_settings
 from aperture_ctx.tui.commands import shared_proxy
 from aperture_ctx.tui.commands.edits import Draft
-from aperture_ctx.tui.commands.run import NO_REGULAR_MODE, users_environ
+from aperture_ctx.tui.commands.environ import users_environ
 from aperture_ctx.tui.commands.setup import recorded
 from aperture_ctx.tui.text import one_line
 
@@ -92,7 +92,9 @@ def _proxy(proxy: ProxyInfo | None) -> Iterator[Finding]:
         return
     restart = f"Stop it (kill {proxy.pid}) and start it again. An open `aperture run` starts it by itself."
     if proxy.port is None:
-        yield Finding("proxy", f"Process {proxy.pid} cannot serve `aperture run` or `setup`.", NO_REGULAR_MODE)
+        yield Finding(
+            "proxy", f"Process {proxy.pid} cannot serve `aperture run` or `setup`.", shared_proxy.NO_REGULAR_MODE
+        )
     elif not _listens(proxy.port):
         yield Finding("proxy", f"Process {proxy.pid} does not listen on 127.0.0.1:{proxy.port}.", restart)
     elif proxy.version != (installed := version("aperture-context")):

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import tomlkit
 
 from aperture_ctx.addon.clients import config, jsonc
 from aperture_ctx.addon.clients.wiring import Change
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.tui.commands import toml_edit
 
 BOM = "\ufeff"
 
@@ -35,7 +35,7 @@ class Draft:
 
     def holds(self, change: Change) -> bool:
         found = self._value(change.keys)
-        return change.value in (found or ()) if change.append else bool(found == change.value)
+        return (isinstance(found, list) and change.value in found) if change.append else bool(found == change.value)
 
     def apply(self, change: Change) -> Done:
         keys, before = change.keys, self._value(change.keys)
@@ -93,8 +93,11 @@ class Draft:
         newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
         name = self.path.name
         write = _write_dotenv if name.endswith(".env") else _write_toml if name.endswith(".toml") else _write_json
-        self.text = mark + write(text.removeprefix(mark).replace(newline, "\n"), keys, value).replace("\n", newline)
-        config.parse(self.text, f"{self.path}, with this change,")
+        try:
+            self.text = mark + write(text.removeprefix(mark).replace(newline, "\n"), keys, value).replace("\n", newline)
+            config.parse(self.text, name)
+        except (ApertureError, ValueError) as error:
+            raise ApertureError(f"{self.path} is laid out in a way that Aperture cannot change safely.") from error
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -115,15 +118,7 @@ def _write_json(text: str, keys: jsonc.Keys, value: Any) -> str:
 
 
 def _write_toml(text: str, keys: jsonc.Keys, value: Any) -> str:
-    parent: Any = (document := tomlkit.parse(text))
-    for key in keys[:-1]:
-        parent = parent[key]
-    if value is None:
-        del parent[keys[-1]]
-    else:
-        parent[keys[-1]] = value
-    # tomlkit leaves behind the blank line that it put before a table.
-    return tomlkit.dumps(document).rstrip("\n") + (text[len(text.rstrip("\n")) :] if text.strip() else "\n")
+    return toml_edit.write(text, tuple(map(str, keys)), value)
 
 
 def _write_dotenv(text: str, keys: jsonc.Keys, value: Any) -> str:

@@ -1,30 +1,26 @@
 """`aperture run`: a client, with the proxy and the tools wired in."""
 
 import contextlib
-import json
 import os
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
 from aperture_ctx.addon.clients import GENERIC, NAMED, Client
-from aperture_ctx.addon.clients.base import decoded
 from aperture_ctx.addon.clients.wiring import Site
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import GetStatus, OpenRoute, Target
 from aperture_ctx.engine.protocol.records import Route
 from aperture_ctx.tui import text
 from aperture_ctx.tui.commands import child, shared_proxy
+from aperture_ctx.tui.commands.environ import replacing, users_environ
 from aperture_ctx.tui.link import NoProxyError, ask
 
-REPLACED = "APERTURE_REPLACED"  # for a run inside this one: each variable that we set, with the value that it had
 NOT_FOUND, NOT_RUNNABLE = 127, 126  # as in a shell
-NO_REGULAR_MODE = "The running proxy has no regular-mode listener. Add `--mode regular` to it, or stop it."
 
 
 @click.command("run", context_settings={"allow_interspersed_args": False})
@@ -43,7 +39,7 @@ def command(checkpoint: str, words: tuple[str, ...]) -> None:
         sys.exit(NOT_RUNNABLE if there else NOT_FOUND)
     proxy = shared_proxy.ensure()
     if proxy.port is None:
-        raise ApertureError(NO_REGULAR_MODE)
+        raise ApertureError(shared_proxy.NO_REGULAR_MODE)
     folder, environ = Path.cwd(), users_environ()
 
     def open_route(upstreams: list[str]) -> Route:
@@ -65,7 +61,7 @@ def command(checkpoint: str, words: tuple[str, ...]) -> None:
         for note in launch.notes:
             _say(note)
         try:
-            pid = child.spawn(program, [name, *launch.args], _replacing(environ, launch.env | site.own_env))
+            pid = child.spawn(program, [name, *launch.args], replacing(environ, launch.env | site.own_env))
         except OSError as error:
             _say(f"{name} cannot be run: {error.strerror}.")
             sys.exit(NOT_RUNNABLE)
@@ -74,22 +70,6 @@ def command(checkpoint: str, words: tuple[str, ...]) -> None:
         code = child.wait(pid)
     _say(keeper.problem or _farewell(client, name, launch.run))
     child.exit_like(code)
-
-
-def users_environ() -> dict[str, str]:
-    """The environment without what an enclosing run put there, so that the proxy never becomes its own upstream."""
-    environ = dict(os.environ)
-    replaced = decoded(environ.pop(REPLACED, ""), dict[str, tuple[str, str | None]]) or {}
-    for name, (ours, theirs) in replaced.items():
-        if environ.get(name) == ours:
-            del environ[name]
-            if theirs is not None:
-                environ[name] = theirs
-    return environ
-
-
-def _replacing(environ: Mapping[str, str], ours: Mapping[str, str]) -> dict[str, str]:
-    return {**environ, **ours, REPLACED: json.dumps({name: (value, environ.get(name)) for name, value in ours.items()})}
 
 
 def _farewell(client: Client, name: str, run: str) -> str:

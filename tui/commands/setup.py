@@ -16,7 +16,7 @@ from aperture_ctx.engine.protocol.commands import OpenRoute
 from aperture_ctx.engine.protocol.records import Route
 from aperture_ctx.tui.commands import shared_proxy
 from aperture_ctx.tui.commands.edits import Done, Draft, write_whole
-from aperture_ctx.tui.commands.run import NO_REGULAR_MODE, users_environ
+from aperture_ctx.tui.commands.environ import users_environ
 from aperture_ctx.tui.link import NoProxyError, ask
 from aperture_ctx.tui.text import printable
 
@@ -112,7 +112,7 @@ def _site(client: Client, port: int | None, tools_only: bool) -> Site:
     proxy = shared_proxy.running()
     port = port or (proxy.port if proxy else shared_proxy.usual_port())
     if port is None:
-        raise ApertureError(NO_REGULAR_MODE)
+        raise ApertureError(shared_proxy.NO_REGULAR_MODE)
     aperture = shared_proxy.own_command()
     return Site(environ=users_environ(), folder=Path.cwd(), aperture=aperture, port=port, open_route=open_route)
 

@@ -17,11 +17,13 @@ from aperture_ctx.engine.locations import config_file, make_private, socket_file
 from aperture_ctx.engine.protocol.commands import GetProxy
 from aperture_ctx.engine.protocol.records import ProxyInfo
 from aperture_ctx.engine.settings import LiveSettings
+from aperture_ctx.tui.commands.environ import users_environ
 from aperture_ctx.tui.link import NoProxyError, ask
 
 START_SECONDS = 60
 POLL_SECONDS = 0.02
 LONGEST_PAUSE = 10
+NO_REGULAR_MODE = "The running proxy has no regular-mode listener. Add `--mode regular` to it, or stop it."
 
 
 def own_command() -> list[str]:
@@ -85,7 +87,7 @@ def _start(port: int) -> ProxyInfo:
             stdout=log,
             stderr=log,
             cwd="/",
-            env=os.environ | home,
+            env=users_environ() | home,
             start_new_session=True,
             preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_SETMASK, ()),  # a run blocks those that it relays
         )

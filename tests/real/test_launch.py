@@ -1,0 +1,167 @@
+"""The real clients, started by `aperture run` or wired by `aperture setup`."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+
+import pytest
+from real.clients import write
+
+from aperture_ctx.engine.protocol.commands import GetOverview
+from aperture_ctx.tui.link import ask
+from kit import ACKNOWLEDGEMENT, wait_for
+
+PROMPTS = {
+    "claude": ["-p", "--permission-mode=plan", "Look around"],
+    "codex": ["exec", "Look around"],
+    "opencode": ["run", "-m", "anthropic/claude-sonnet-4-6", "Look around"],
+    "gemini": ["-p", "Look around"],
+}
+SDKS = """
+import anthropic, openai
+from google import genai
+
+hi = [{"role": "user", "content": "hi"}]
+claude, gpt, gemini = anthropic.Anthropic(api_key="x"), openai.OpenAI(api_key="x"), genai.Client(api_key="x")
+named = openai.OpenAI(api_key="x", base_url="https://openrouter.ai/api/v1")
+for stream in (False, True):
+    assert list(claude.messages.create(model="claude-opus-5-6", max_tokens=9, messages=hi, stream=stream))
+    assert list(gpt.responses.create(model="gpt-5.5", input=hi, stream=stream))
+    assert list(named.chat.completions.create(model="gpt-5.5", messages=hi, stream=stream))
+assert gemini.models.generate_content(model="gemini-3.8-flash", contents="hi").text
+assert list(gemini.models.generate_content_stream(model="gemini-3.8-flash", contents="hi"))
+"""
+
+
+def succeed(sandbox, *words, environment=None):
+    done = sandbox.run(*words, environment=environment)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert sandbox.provider.refusals == []
+    return done
+
+
+def asks_for_status(sandbox, client, *launcher, environment=None):
+    """Passes if the model had the tool, was not stopped by a prompt, and got the proxy's answer."""
+    sandbox.director.main.replies.append(client.context("status"))
+    environment = client.environment | (environment or {})
+    if client.name == "opencode":
+        environment["ANTHROPIC_API_KEY"] = "dummy"
+    done = succeed(sandbox, *launcher, client.name, *PROMPTS[client.name], environment=environment)
+    (answer,) = client.view.of("result")
+    assert "context_status" in client.view.of("tools").text
+    assert "primacy" in answer.text.lower(), answer.text
+    assert ACKNOWLEDGEMENT not in answer.text
+    return done
+
+
+@pytest.mark.parametrize("name", PROMPTS)
+def test_run_wires_in_the_proxy_and_the_tools(sandbox, name):
+    client = sandbox.client(name)
+    sandbox.start_proxy()
+    if name == "gemini":
+        succeed(sandbox, "aperture", "setup", name, "--yes", "--tools-only")
+    done = asks_for_status(sandbox, client, "aperture", "run")
+    assert f"aperture run {name} " in done.stderr.splitlines()[-1]
+    assert [each.folder for each in ask(GetOverview()).conversations] == [str(sandbox.project)]
+
+
+@pytest.mark.parametrize("name", PROMPTS)
+def test_setup_does_too_and_a_run_on_top_of_it_works(sandbox, name):
+    client = sandbox.client(name)
+    sandbox.start_proxy()
+    succeed(sandbox, "aperture", "setup", name, "--yes")
+    asks_for_status(sandbox, client)
+    asks_for_status(sandbox, client, "aperture", "run")
+    assert len(ask(GetOverview()).conversations) == 2
+
+
+@pytest.mark.parametrize("name", PROMPTS)
+def test_run_starts_a_proxy_and_keeps_the_saved_gateway(sandbox, name):
+    client, url = sandbox.client(name), f"{sandbox.url}/team"
+    file, text = {
+        "claude": (".claude/settings.json", json.dumps({"env": {"ANTHROPIC_BASE_URL": url}})),
+        "codex": (".codex/config.toml", f'openai_base_url = "{url}/v1"'),
+        "opencode": (
+            ".config/opencode/opencode.json",
+            json.dumps({"$schema": "x", "provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}),
+        ),
+        "gemini": (".gemini/.env", f"GOOGLE_GEMINI_BASE_URL={url}"),
+    }[name]
+    write(sandbox.home / file, text)
+    if name == "gemini":
+        succeed(sandbox, "aperture", "setup", name, "--yes", "--tools-only")
+    asks_for_status(sandbox, client, "aperture", "run")
+    assert all(exchange.request.path.startswith("/team/") for exchange in sandbox.provider.exchanges)
+    assert (sandbox.home / file).read_text() == text
+
+
+def test_any_program_with_the_official_sdks(sandbox):
+    sandbox.start_proxy()
+    succeed(sandbox, "aperture", "run", "--", sys.executable, "-c", SDKS)
+    assert len(sandbox.provider.exchanges) == ask(GetOverview()).total.requests == 8
+
+
+def test_claudes_threads_are_turned_down_unnoticed(sandbox):
+    claude = sandbox.client("claude")
+    claude.environment = claude.environment | {"CLAUDE_CODE_TETHER_LIVE": "1"}
+    sandbox.start_proxy()
+    claude.turn("Read it", claude.read(sandbox.file("a.py")))
+    assert not any("thread" in exchange.body for exchange in sandbox.provider.exchanges)
+    assert claude.view.has("Read it")
+
+
+@pytest.fixture
+def tmux(sandbox):
+    def call(*words, environment=None):
+        command = ["tmux", "-u", "-S", sandbox.aperture_home / "tmux", "-f", os.devnull, *words]
+        env = sandbox.environment | (environment or {})
+        return subprocess.run(command, env=env, cwd=sandbox.project, capture_output=True, text=True).stdout
+
+    if sandbox.run("tmux", "-V").returncode:
+        pytest.skip("needs tmux")
+    yield call
+    call("kill-server")
+
+
+def test_claude_in_a_terminal_keeps_the_users_own_and_answers_locally(sandbox, tmux):
+    claude = sandbox.client("claude")
+    sandbox.start_proxy()
+
+    def hook(name):
+        return {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {name}"}]}]}
+
+    state = {
+        "hasCompletedOnboarding": True,
+        "customApiKeyResponses": {"approved": [claude.environment["ANTHROPIC_API_KEY"][-20:]]},
+        "projects": {str(sandbox.project): {"hasTrustDialogAccepted": True}},
+        "mcpServers": {"theirs": {"command": "aperture", "args": ["mcp"], "alwaysLoad": True}},
+    }
+    settings = {"hooks": hook("saved"), "statusLine": {"type": "command", "command": "echo my own line"}}
+    write(sandbox.home / ".claude.json", json.dumps(state))
+    write(sandbox.home / ".claude/settings.json", json.dumps(settings))
+    words = ("aperture", "run", "claude", "--settings", json.dumps({"hooks": hook("flagged")}))
+    tmux("new", "-d", "-x150", "-y50", shlex.join(sandbox.command(*words)), environment=claude.environment)
+
+    def shows(text):
+        wait_for(lambda: text in tmux("capture-pane", "-p"))
+
+    def submit(text):
+        tmux("send-keys", "-l", text)
+        shows(text)
+        tmux("send-keys", "Enter")
+
+    shows("Aperture: ready")
+    shows("my own line")
+    submit("Look around")
+    shows("/ 367.0k")
+    assert {"saved", "flagged"} <= {path.name for path in sandbox.project.iterdir()}
+    assert claude.view.of("tools").has("mcp__theirs__context_status")
+
+    submit("/aperture pause")
+    wait_for(lambda: ask(GetOverview()).conversations[0].paused)
+    shows("blocked by hook")
+    submit("Go on")
+    wait_for(lambda: claude.view.has("Go on"))
+    assert not any(exchange.view.has("aperture pause") for exchange in sandbox.provider.exchanges)
