@@ -88,7 +88,6 @@ class Service:
 
     async def _forget(self, command: commands.Forget) -> records.Outcome:
         outcome = await self._ask_engine(command)
-        listed = {info.conversation for info in self.traffic.infos() if info.conversation}
-        remaining = await self.desk.call(lambda: self.control.summaries(listed))
+        remaining = (await self._ask_engine(commands.GetOverview())).conversations
         self.traffic.keep_only({info.id for info in remaining})
         return outcome

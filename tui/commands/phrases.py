@@ -70,11 +70,11 @@ def _quality_line(quality: Quality) -> str:
 def plan_lines(plan: PlanInfo) -> list[str]:
     lines = [*plan.done, *(f"Skipped: {line}" for line in plan.skipped)]
     if plan.status not in ("empty", "discarded"):
-        lines += [price_line(plan.price), _quality_line(plan.quality) if plan.quality else "", plan.when]
+        lines += [price_line(plan.price), _quality_line(plan.quality) if plan.quality else ""]
     return [line for line in lines if line]
 
 
 def outcome_answer(outcome: Outcome) -> Answer:
     lines = [heading(outcome.conversation)] if outcome.conversation else []
     details = plan_lines(outcome.plan) if outcome.plan else []
-    return Answer(outcome, [*lines, outcome.message, *(f"  {line}" for line in details if line not in outcome.message)])
+    return Answer(outcome, [*lines, outcome.message, *(f"  {line}" for line in details)])
