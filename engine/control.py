@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from aperture_ctx.engine import ids, reports
+from aperture_ctx.engine import reports
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.hub import Hub
@@ -86,9 +86,8 @@ class Control:
         directory.forget(self.database, doomed)
         for conversation_id in doomed:
             self.hub.drop(conversation_id)
-        return Outcome(
-            f"Forgot conversation {doomed[0]}." if len(doomed) == 1 else f"Forgot {len(doomed)} conversations."
-        )
+        what = f"conversation {doomed[0]}" if len(doomed) == 1 else f"{len(doomed)} conversations"
+        return Outcome(f"Forgot {what}.")
 
     def _aimed(self, conversation: Conversation, command: commands.Aimed[Any], now: float) -> Any:
         match command:
@@ -141,10 +140,7 @@ def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -
             return _committed(commits.commit(conversation, staged, now))
         case commands.Undo():
             if cancelled := commits.cancel_last(conversation):
-                moved = " ".join(ids.spans(cancelled.leaving)[:8])
-                return Outcome(
-                    f"Cancelled the plan that was waiting{f' ({moved})' if moved else ''}. It was never sent."
-                )
+                return Outcome(f"Cancelled the {cancelled.by}'s plan, which was still waiting for a request.")
             return _committed(commits.undo(conversation, now))
         case commands.Pause():
             conversation.record.paused = command.paused

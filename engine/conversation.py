@@ -116,9 +116,8 @@ class Conversation:
         self.latest = render(history, self.ledger, before)
         self._estimate_is_old, self.record.measured = True, False
         if before and before.arrangement is self.latest.arrangement and before.history.head is history.head:
-            added = (
-                b for b in history.blocks[history.starts[history.shared] :] if b.number not in before.history.place
-            )
+            tail = history.blocks[history.starts[history.shared] :]
+            added = (block for block in tail if block.number not in before.history.place)
             self.used_at_most += sum(max(block.tokens, 0) for block in added)
             self.used_at_most += sum(weigh_at_most(content) for _, content in self._meter.uncounted.values())
             self.used_at_most += self.record.usage.output if self.record.usage else 0

@@ -154,12 +154,11 @@ class _Builder:
         for call_id, call in open_calls:
             if call_id == result.call_id:
                 return call
-        earlier = islice(
-            zip(reversed(self.history.blocks), reversed(self.history.parts), strict=True), LATE_RESULT_REACH
-        )
-        return next(
-            (block for block, part in earlier if part.kind is Kind.CALL and part.call_id == result.call_id), None
-        )
+        earlier = zip(reversed(self.history.blocks), reversed(self.history.parts), strict=True)
+        for block, part in islice(earlier, LATE_RESULT_REACH):
+            if part.kind is Kind.CALL and part.call_id == result.call_id:
+                return block
+        return None
 
 
 def _common(old: list[Message], new: Sequence[Message]) -> int:

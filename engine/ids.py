@@ -15,7 +15,7 @@ def name(number: int) -> str:
 def parse_spans(words: Iterable[str], last: int) -> list[range]:
     """`b3`, `b7-b20` and `b574-` as ranges of block numbers, of which `last` is the highest."""
     spans = []
-    for word in (piece for word in words for piece in re.split(r"[\s,]+", word) if piece):
+    for word in " ".join(words).replace(",", " ").split():
         if not (match := SPAN.fullmatch(word)):
             raise ApertureError(f"{word[:40]!r} is not a block id. Write ids like b17 and ranges like b7-b20.")
         start = int(match[1])

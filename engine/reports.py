@@ -95,11 +95,8 @@ class Rows:
 
     def detail(self, block: Block) -> BlockDetail:
         conversation = self.conversation
-        original, note, call = (
-            conversation.original(block.number),
-            self.now.hidden.get(block.number),
-            conversation.call(block),
-        )
+        original, call = conversation.original(block.number), conversation.call(block)
+        note = self.now.hidden.get(block.number)
         source = block.call or block.number
         return BlockDetail(
             row=self.row(block),

@@ -134,9 +134,8 @@ class Roster:
 
     def _relatives(self, request: Request, alone: History) -> list[Conversation]:
         """Those that know the furthest part of this history, the oldest first."""
-        if request.origin.parent and (
-            parent := self._with_session(request.incoming.profile.name, request.origin.parent)
-        ):
+        client, parent_session = request.incoming.profile.name, request.origin.parent
+        if parent_session and (parent := self._with_session(client, parent_session)):
             return [parent]
         with suppress(StoreError):  # what cannot be written holds no entries
             self.save_records()

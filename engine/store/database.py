@@ -25,7 +25,9 @@ class Database:
             make_private(self.path.parent)
             if not self.path.exists():  # closing any handle on an open database would drop its locks
                 self.path.touch(mode=0o600)
-            connection = sqlite3.connect(self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            connection = sqlite3.connect(
+                self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
             try:
                 self._migrate(connection)
             except BaseException:
