@@ -124,6 +124,7 @@ class NoteInfo(Struct, frozen=True):
     tokens: int
     summary: bool = False
     quality: Quality | None = None
+    source: str = ""  # a summary as it was written, which is what `EditSummary` replaces
 
 
 class CutInfo(Struct, frozen=True, kw_only=True):
