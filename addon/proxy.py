@@ -95,11 +95,11 @@ class Hooks:
             return
         self._visits[flow.id] = visit
         if not visit.api:
-            self._relay.let_pass(visit, "not a request to a model")
+            self._relay.let_pass(visit, "Not a request to a model.")
         elif flow.request.data.method == b"POST":
             self._service.desk.expect_request()
         elif not self._relay.demand_full_history(visit, None):
-            self._relay.let_pass(visit, "opens a WebSocket")
+            self._relay.let_pass(visit, "Opens a WebSocket.")
 
     async def request(self, flow: http.HTTPFlow) -> None:
         if (visit := self._visits.get(flow.id)) and visit.api and not visit.passing:

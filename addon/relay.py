@@ -23,7 +23,7 @@ from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.words import Purpose
 
 SIGNED = "it is signed with AWS SigV4, and any change would break the signature"
-FULL_HISTORY = "answered by Aperture, so that the client sends its whole history"
+FULL_HISTORY = "Answered by Aperture, so that the client sends its whole history."
 REFUSALS = range(400, 500)
 
 logger = logging.getLogger(__name__)
@@ -121,6 +121,7 @@ class Relay:
         visit.exchange = await self._desk.prepare(visit.incoming(api, body, untouchable), request.headers.fields)
         outgoing = visit.exchange.outgoing
         if untouchable:
+            outgoing.info.remark = f"Never rewritten, as {untouchable}."
             return
         if outgoing.body is not None or outgoing.headers:
             content = sent if outgoing.body is None else await bodies.compressed(outgoing.body, encoding)
@@ -178,7 +179,7 @@ class Relay:
         exchange = visit.exchange
         info = exchange.outgoing.info if exchange else visit.passing
         if info and not visit.flow.response:
-            info.remark = f"no answer from {visit.host}: {reason}"
+            info.remark = f"No answer from {visit.host}: {reason}"
         if exchange:
             self._desk.finish(exchange)
         else:

@@ -91,7 +91,7 @@ def test_what_cannot_be_read_or_changed_goes_out_as_it_came(reverse, upstream):
         ("/v1/messages", b'{"messages": [', {}, ""),
         ("/v1/messages", b"not gzip", {"content-encoding": "gzip"}, "gzip"),
         ("/model/anthropic.claude-opus-5-6/invoke", question(), signed, "SigV4"),
-        ("/v1/files", b"upload", {}, "not a request to a model"),
+        ("/v1/files", b"upload", {}, "Not a request to a model"),
     ]:
         assert post(reverse.port, path, body, headers).body == STREAM.body
         assert upstream.requests[-1].body == body
@@ -152,7 +152,7 @@ def test_a_dead_upstream_gives_502_and_the_same_connection_works_once_it_is_back
             answer = client.post(f"https://localhost:{port}/v1/messages", content=question())
             assert (answer.status_code, answer.http_version) == (502, "HTTP/2")
             info = last_exchange()
-            assert (info.status, "no answer from localhost" in info.remark) == (-1, True)
+            assert (info.status, "No answer from localhost" in info.remark) == (-1, True)
             with Upstream(port, certificate):
                 assert client.post(f"https://localhost:{port}/v1/messages", content=question()).content == STREAM.body
 

@@ -91,5 +91,5 @@ def edit(target: Target, block: str | None, summary: str | None) -> Answer:
         raise ApertureError(f"No summary stands for {block}." if block else "This conversation has no summary.")
     target, at = Target(id=context.info.id), notes[-1].ids[0].partition("-")[0]
     return with_summary(
-        summary, notes[-1].text, lambda text: outcome_answer(ask(commands.EditSummary(target=target, at=at, text=text)))
+        summary, notes[-1].source, lambda text: outcome_answer(ask(commands.EditSummary(target=target, at=at, text=text)))
     )
