@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 from textual import events, on
-from textual.binding import Binding
 from textual.content import Content
 
 from aperture_ctx.engine.protocol.records import BlockRow, CutInfo
 from aperture_ctx.engine.words import State
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, clip, spread
 from aperture_ctx.tui.dashboard.mirror import Mirror
 from aperture_ctx.tui.dashboard.outline import COMMON_FILTERS, Entry, Outline, Turn
@@ -23,17 +23,17 @@ class BlockList(Table[Entry]):
     FOLLOWS = True
     when_empty = "No block matches. Escape shows them all."
     BINDINGS = [
-        Binding("space", "select"),
-        Binding("v", "range"),
-        Binding("shift+down,J", "extend(1)"),
-        Binding("shift+up,K", "extend(-1)"),
-        Binding("ctrl+a", "select_all"),
-        Binding("left,h", "fold(True)"),
-        Binding("right,l", "fold(False)"),
-        Binding("H", "fold_all(True)"),
-        Binding("L", "fold_all(False)"),
-        Binding("o", "order"),
-        Binding("F", "next_filter"),
+        bind("space", "select"),
+        bind("v", "range"),
+        bind("shift+down,J", "extend(1)"),
+        bind("shift+up,K", "extend(-1)"),
+        bind("ctrl+a", "select_all"),
+        bind("left,h", "fold(True)"),
+        bind("right,l", "fold(False)"),
+        bind("H", "fold_all(True)"),
+        bind("L", "fold_all(False)"),
+        bind("o", "order"),
+        bind("F", "next_filter"),
     ]
 
     def __init__(self, mirror: Mirror) -> None:
@@ -80,7 +80,6 @@ class BlockList(Table[Entry]):
         edge = Span(zone.glyph if self.app.no_color else "▎", zone.ink) if here else Span("┊", "faint")
         heat = row.heat if here else 0
         return [
-            Span("●" if row.id in self.selected else " ", "blue"),
             edge,
             Span(f" {row.id:7}", "muted"),
             Span(f"{kind.word:9}", kind.ink if here else "muted"),
@@ -115,8 +114,7 @@ class BlockList(Table[Entry]):
     def is_selected(self, index: int) -> bool:
         if self._anchor is not None and min(self._anchor, self.cursor) <= index <= max(self._anchor, self.cursor):
             return True
-        item = self.items[index]
-        return isinstance(item, BlockRow) and item.id in self.selected
+        return bool(rows := _rows_of(self.items[index])) and all(row.id in self.selected for row in rows)
 
     def selection(self) -> set[str]:
         if self._anchor is None:
@@ -236,7 +234,7 @@ def _rows_of(entry: Entry | None) -> list[BlockRow]:
 def _turn_line(turn: Turn, width: int) -> Line:
     size = sum(row.tokens for row in turn.rows if row.state in IN_VIEW)
     return [
-        Span(" ▸ " if turn.folded else " ▾ ", "purple"),
+        Span("▸ " if turn.folded else "▾ ", "purple"),
         Span(cell(turn.title, width - BESIDE_LABEL + 16), "bold"),
         Span(f"{tokens(size):>7}", "bold"),
         Span(f"      {plural(len(turn.rows), 'block')}", "muted"),
@@ -248,9 +246,9 @@ def _cut_line(cut: CutInfo, width: int) -> Line:
     what = "summary" if any(note.summary for note in cut.notes) else "cut"
     change = "undone" if cut.undone else f"{tokens(cut.price.before)} → {tokens(cut.price.after)}"
     said = [
-        Span(" ── ", ink),
+        Span("── ", ink),
         Span(f"{what} {cut.number} by {ACTORS[cut.by]}: {change} ", f"{ink} bold"),
         Span(f"{clip(cut.reason, width)} " if cut.reason else "", "muted"),
     ]
-    *said, gap, end = spread(said, [Span("── ", ink)], width)
+    *said, gap, end = spread(said, [Span("── ", ink)], width - 1)
     return [*said, Span("─" * len(gap.text), ink), end]

@@ -10,16 +10,18 @@ from textual.geometry import Size
 
 from aperture_ctx.engine.protocol.records import Account, ConversationInfo
 from aperture_ctx.engine.words import Kind, Zone
-from aperture_ctx.tui.dashboard.lines import Line, Span, fitting, spread, width_of
+from aperture_ctx.tui.dashboard.lines import Line, Span, fitting, spread, text_of, width_of
 from aperture_ctx.tui.dashboard.mirror import Mirror
 from aperture_ctx.tui.dashboard.panel import Panel
+from aperture_ctx.tui.dashboard.typeset import facts
 from aperture_ctx.tui.dashboard.vocabulary import IN_VIEW, KINDS, roughly
-from aperture_ctx.tui.text import dollars, fill, one_line, plural, tokens
+from aperture_ctx.tui.text import dollars, fill, plural, tokens
 
 RING_COLUMNS, RING_ROWS = 6, 3
 BRAILLE = 0x2800
 BRAILLE_BITS = {(0, 0): 1, (0, 1): 2, (0, 2): 4, (1, 0): 8, (1, 1): 16, (1, 2): 32, (0, 3): 64, (1, 3): 128}
 TURN_STEPS = 12
+TOOLTIP_WIDTH = 74
 
 
 def fill_ink(info: ConversationInfo) -> str:
@@ -117,7 +119,7 @@ class BudgetPanel(Panel):
         self.redraw()
 
     def on_enter(self) -> None:
-        self.tooltip = Text("\n".join(f"{name:9} {one_line(value)}" for name, value in breakdown(self._mirror)))
+        self.tooltip = Text("\n".join(map(text_of, facts(breakdown(self._mirror), TOOLTIP_WIDTH))))
 
     def _lines(self, size: Size) -> list[Line]:
         info, width = self._mirror.info, size.width - RING_COLUMNS - 2

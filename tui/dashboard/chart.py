@@ -13,7 +13,7 @@ from aperture_ctx.tui.text import tokens
 
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 AXIS = 8
-WIDEST_BAR = 3
+WIDEST_BAR = 5
 
 
 def _column(bucket: tuple[ExchangeInfo, ...], top: int, height: int, colour: bool) -> list[Span]:
@@ -27,7 +27,7 @@ def _column(bucket: tuple[ExchangeInfo, ...], top: int, height: int, colour: boo
         part = min(size - level, 1)
         if part > 0:
             glyph, hit = EIGHTHS[max(round(part * 8), 1)], cached >= level + part / 2
-            cells.append(Span(glyph if colour or hit else "▒", "purple" if hit else "amber"))
+            cells.append(Span(glyph if colour or hit else "▒", "purple" if hit else "gold"))
         else:
             cells.append(Span("░" if whole > level + 0.5 else " ", "faint"))
     return [Span("▼" if any(exchange.cut for exchange in bucket) else " ", "teal"), *reversed(cells)]
@@ -49,8 +49,8 @@ def chart(exchanges: list[ExchangeInfo], budget: int, size: Size, colour: bool) 
         axis = [Span(f"{labels.get(y, ''):>{AXIS - 2}} ", "muted"), Span("│" if y else " ", "faint")]
         lines.append(axis + [Span(span.text * len(list(run)), span.ink) for span, run in groupby(cells)])
     keys = [
-        ("█", "purple", "cached"),
-        ("█" if colour else "▒", "amber", "not cached"),
+        ("■", "purple", "cached"),
+        ("■" if colour else "▒", "gold", "not cached"),
         ("░", "faint", "kept out"),
         ("▼", "teal", "cut"),
         ("", "", f"{time_of_day(points[0].at)} to {time_of_day(points[-1].at)}"),

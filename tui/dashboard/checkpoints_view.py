@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.records import CheckpointInfo, Comparison, Outcome
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.dialogs import Question
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, hint
 from aperture_ctx.tui.dashboard.mirror import Change, Mirror
@@ -30,12 +30,15 @@ class Checkpoints(Table[CheckpointInfo]):
     def key_of(self, item: CheckpointInfo) -> Hashable:
         return item.name
 
+    def is_selected(self, index: int) -> bool:
+        return self.items[index].name == self.marked
+
     def heading(self, width: int) -> Line:
         return [Span(f"   {cell('name', width - FIXED_COLUMNS)} {'made':21}{'by':7}{'up to':7}  tokens")]
 
     def line(self, item: CheckpointInfo, width: int) -> Line:
         return [
-            Span(" ● " if item.name == self.marked else "   ", "blue"),
+            Span("  "),
             Span(cell(item.name, width - FIXED_COLUMNS), "" if item.automatic else "bold"),
             Span(f" {date_and_time(item.at):21}{'a cut' if item.automatic else 'you':7}{item.last_block:7}", "muted"),
             Span(f"{tokens(item.tokens):>8}"),
@@ -68,10 +71,10 @@ def _fork_command(checkpoint: CheckpointInfo) -> str:
 
 class CheckpointsView(View[CheckpointInfo]):
     BINDINGS = [
-        Binding("n", "screen.prompt('checkpoint ')"),
-        Binding("b", "go_back"),
-        Binding("D", "delete"),
-        Binding("space", "mark"),
+        bind("n", "screen.prompt('checkpoint ')"),
+        bind("b", "go_back"),
+        bind("D", "delete"),
+        bind("space", "mark"),
     ]
 
     def __init__(self, mirror: Mirror) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual import on
 from textual.app import ComposeResult
@@ -11,12 +12,17 @@ from textual.geometry import Size
 from textual.message import Message
 from textual.widgets import Input, Label
 
-from aperture_ctx.tui.dashboard.lines import Line, Span, cell
+from aperture_ctx.tui.dashboard.lines import Line, Span, spread
 from aperture_ctx.tui.dashboard.panel import Panel
 
 OFFERED = 8
+USAGE = 22  # cells for a name and its arguments
 
-type Offers = list[tuple[str, str]]  # a whole line, and what it does
+
+class Offer(NamedTuple):
+    line: str
+    arguments: str = ""
+    meaning: str = ""
 
 
 class CommandLine(Vertical):
@@ -38,11 +44,11 @@ class CommandLine(Vertical):
     class Closed(Message):
         pass
 
-    def __init__(self, complete: Callable[[str], Offers]) -> None:
+    def __init__(self, complete: Callable[[str], list[Offer]]) -> None:
         super().__init__()
         self._complete = complete
         self._finding = False
-        self.offers: Offers = []
+        self.offers: list[Offer] = []
         self._picked: int | None = None
         self._list = Panel(self._lines)
         self._sign = Label()
@@ -71,14 +77,13 @@ class CommandLine(Vertical):
 
     def _lines(self, size: Size) -> list[Line]:
         first = max((self._picked or 0) - OFFERED + 1, 0)
-        column = min(max((len(line) for line, _ in self.offers), default=0) + 2, size.width // 2)
         lines = []
-        for index, (line, meaning) in list(enumerate(self.offers))[first : first + OFFERED]:
+        for index, (line, arguments, meaning) in list(enumerate(self.offers))[first : first + OFFERED]:
             over = "cursor" if index == self._picked else ""
             more = len(self.offers) - first - OFFERED if index == first + OFFERED - 1 else 0
-            tail = f" ↓ {more} more" if more else ""
-            name, said = cell(line, column), cell(meaning, size.width - column - len(tail) - 1) + tail
-            lines.append([Span(f" {name}", f"key {over}"), Span(said, f"muted {over}")])
+            said = [Span(f" {line} ", "key"), Span(arguments.ljust(USAGE - len(line)), "muted"), Span(meaning)]
+            whole = spread(said, [Span(f"↓ {more} more", "muted")] if more else [], size.width)
+            lines.append([span._replace(ink=f"{span.ink} {over}") for span in whole])
         return lines
 
     @on(Input.Changed)
@@ -115,6 +120,6 @@ class CommandLine(Vertical):
             self._list.redraw()
 
     def action_complete(self) -> None:
-        if self.offers and (line := self.offers[self._picked or 0][0]).startswith(self.field.value.lstrip("/ ")):
+        if self.offers and (line := self.offers[self._picked or 0].line).startswith(self.field.value.lstrip("/ ")):
             self._set(f"{line} ")
             self._picked = None

@@ -5,22 +5,22 @@ from functools import partial
 
 from textual import on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Container, Horizontal
 
 from aperture_ctx.engine import ids
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol import commands
-from aperture_ctx.engine.protocol.records import Actions, BlockRow, Compress, CutInfo, NoteInfo
+from aperture_ctx.engine.protocol.records import Actions, BlockRow, Compress, NoteInfo
 from aperture_ctx.engine.words import Actor, State
 from aperture_ctx.tui.dashboard import documents
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.block_list import BlockList
 from aperture_ctx.tui.dashboard.lines import Line, hint
 from aperture_ctx.tui.dashboard.mirror import Change, Mirror
 from aperture_ctx.tui.dashboard.outline import Entry, Turn
-from aperture_ctx.tui.dashboard.plan_panel import PlanPanel, staged_blocks
+from aperture_ctx.tui.dashboard.plan_panel import PlanPanel, named_blocks, number_of, staged_blocks
 from aperture_ctx.tui.dashboard.reader import Reader
-from aperture_ctx.tui.dashboard.summary import write_summary
+from aperture_ctx.tui.dashboard.summary import SummaryDialog, edit_summary
 from aperture_ctx.tui.dashboard.table import Table
 from aperture_ctx.tui.dashboard.tasks import attempt, say
 from aperture_ctx.tui.dashboard.typeset import plain
@@ -30,28 +30,27 @@ from aperture_ctx.tui.text import plural, tokens
 
 SEARCH_LIMIT = 500
 TYPING_SECONDS = 0.15
-ANY_BLOCK = 10**9
 
 
 def _spans(rows: list[BlockRow]) -> list[str]:
-    return ids.spans(int(row.id[1:]) for row in rows)
+    return ids.spans(number_of(row.id) for row in rows)
 
 
 class ContextView(View[Entry]):
     BINDINGS = [
-        Binding("a", "stage('archive')"),
-        Binding("s", "compress"),
-        Binding("r", "stage('restore')"),
-        Binding("R", "stage('recall')"),
-        Binding("P", "stage('promote')"),
-        Binding("p", "stage('pin')"),
-        Binding("c", "commit"),
-        Binding("d", "discard"),
-        Binding("u", "undo"),
-        Binding("w", "switch_plan"),
-        Binding("e", "edit"),
-        Binding("z", "recolour"),
-        Binding("m", "verbatim"),
+        bind("a", "stage('archive')"),
+        bind("s", "compress"),
+        bind("r", "stage('restore')"),
+        bind("R", "stage('recall')"),
+        bind("P", "stage('promote')"),
+        bind("p", "stage('pin')"),
+        bind("c", "commit"),
+        bind("d", "discard"),
+        bind("u", "undo"),
+        bind("w", "switch_plan"),
+        bind("e", "edit"),
+        bind("z", "recolour"),
+        bind("m", "verbatim"),
     ]
 
     def __init__(self, mirror: Mirror) -> None:
@@ -79,7 +78,7 @@ class ContextView(View[Entry]):
             self.remove_class("-open")
             self.describe_current()
         if Change.PLANS in change:
-            self.blocks.staged = staged_blocks(self.plan.staged, ANY_BLOCK)
+            self.blocks.staged = staged_blocks(self.plan.staged, self.mirror)
             self.blocks.repaint()
             self.plan.redraw()
         if Change.BLOCKS in change:
@@ -185,7 +184,7 @@ class ContextView(View[Entry]):
     async def _stage(self, action: str, rows: list[BlockRow], target: commands.Target) -> None:
         """The same key on the same blocks takes them out of the plan again."""
         async with self._in_turn:
-            mine = staged_blocks([plan for plan in self.plan.staged if plan.by is Actor.USER], ANY_BLOCK)
+            mine = staged_blocks([plan for plan in self.plan.staged if plan.by is Actor.USER], self.mirror)
             if all(mine.get(row.id) == action for row in rows):
                 await self.mirror.connection.ask(commands.Unstage(target=target, ids=_spans(rows)))
             else:
@@ -201,24 +200,23 @@ class ContextView(View[Entry]):
 
     def action_compress(self) -> None:
         if rows := self._targets("compress"):
-            spans, target = _spans(rows), self.mirror.target
-            title = f"Summary in place of {plural(len(rows), 'block')}, {tokens(sum(row.tokens for row in rows))}"
+            spans, target, size = _spans(rows), self.mirror.target, tokens(sum(row.tokens for row in rows))
+            title = f"Summary in place of {plural(len(rows), 'block')}, {size} tokens"
 
             async def stage(summary: str) -> None:
                 await self._propose(Actions(compress=[Compress(spans, summary)]), target)
 
-            attempt(self, partial(write_summary, self.app, title, "", stage))
+            self.app.push_screen(SummaryDialog(title, "", stage))
 
     def _summary_here(self) -> NoteInfo | None:
         current = self.blocks.current
-        cuts = [current] if isinstance(current, CutInfo) else self.mirror.cuts
-        summaries = [note for cut in reversed(cuts) for note in cut.notes if note.summary]
-        if isinstance(current, BlockRow):
-            number = int(current.id[1:])
-            summaries = [
-                note for note in summaries if any(number in span for span in ids.parse_spans(note.ids, ANY_BLOCK))
-            ]
-        return summaries[0] if summaries and not isinstance(current, Turn) else None
+        for cut in reversed(self.mirror.cuts):
+            for note in (note for note in cut.notes if note.summary and not cut.undone):
+                if current == cut or (
+                    isinstance(current, BlockRow) and current.id in named_blocks(note.ids, self.mirror)
+                ):
+                    return note
+        return None
 
     def action_edit(self) -> None:
         if not (note := self._summary_here()):
@@ -229,7 +227,7 @@ class ContextView(View[Entry]):
         async def save(text: str) -> None:
             await self.report(commands.EditSummary(target=target, at=note.ids[0].partition("-")[0], text=text))
 
-        attempt(self, partial(write_summary, self.app, f"Summary of {' '.join(note.ids)}", note.text, save))
+        attempt(self, partial(edit_summary, self.app, f"Summary of {' '.join(note.ids)}", note.text, save))
 
     def action_switch_plan(self) -> None:
         self.plan.choose_next()

@@ -7,12 +7,12 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.geometry import Size
 from textual.message import Message
 
 from aperture_ctx.engine.protocol.records import Account, ConversationInfo
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.budget import fill_ink, saving, spending
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, fitting, hint
 from aperture_ctx.tui.dashboard.mirror import IDLE_SECONDS, Change, Mirror
@@ -79,7 +79,7 @@ class Conversations(Table[Nested]):
         live, shown = info.replying or idle < IDLE_SECONDS, self._mirror.target.id == info.id
         whose = " " * min(item.depth - 1, 3) + f"└ {info.relation}" if item.depth else ""
         return [
-            Span(" ● " if live else " ○ ", "green" if live else "faint"),
+            Span("● " if live else "○ ", "green" if live else "faint"),
             Span(f"{whose:14}", "muted") if whose else Span(cell(project(info), 13) + " ", "purple"),
             Span(cell(info.title, width - FIXED_COLUMNS), "bold" if shown else ""),
             Span(f"{tokens(info.used):>7}"),
@@ -114,7 +114,7 @@ def _document(info: ConversationInfo, width: int) -> Iterator[Line]:
 
 
 class ConversationsView(View[Nested]):
-    BINDINGS = [Binding("right,l", "details")]
+    BINDINGS = [bind("right,l", "details")]
 
     class Opened(Message):
         pass

@@ -92,12 +92,12 @@ def price_parts(price: Price) -> list[Line]:
     if not price.freed and not price.rewritten:
         return [[Span("costs nothing", "muted")]]
     verb, ink = ("frees ", "green bold") if price.freed >= 0 else ("adds ", "amber bold")
-    cost = f" ({dollars(price.dollars)})" if price.dollars else ""
     return [
         part(verb, tokens(abs(price.freed)), ink=ink),
-        part("rewrites ", tokens(price.rewritten), cost) if price.rewritten else [],
-        [] if price.break_even is None else part("repaid in ", plural(max(round(price.break_even), 1), "request")),
+        part("rewrites ", tokens(price.rewritten)) if price.rewritten else [],
         part("loses ", tokens(price.thinking_lost), " thinking", "amber") if price.thinking_lost else [],
+        [] if price.break_even is None else part("repaid in ", plural(max(round(price.break_even), 1), "request")),
+        part("costs ", dollars(price.dollars)) if price.dollars else [],
         part("leaves ", tokens(price.after)),
     ]
 

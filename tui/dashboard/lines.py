@@ -36,6 +36,10 @@ def paint(line: Line, widget: Widget, width: int, over: str = "") -> Strip:
     return Strip(segments).adjust_cell_length(width, style_of(over, *look))
 
 
+def text_of(line: Line) -> str:
+    return "".join(span.text for span in line)
+
+
 def width_of(line: Line) -> int:
     return sum(cell_len(span.text) for span in line)
 
@@ -105,7 +109,7 @@ def sliced(line: Line, start: int, end: int) -> Line:
 def wrap(line: Line, width: int, indent: int = 0) -> Iterator[Line]:
     """Break at spaces where one is near, and lazily, so that a line of megabytes costs only what is read of it."""
     line = [Span(printable(text).replace("\t", "    ").replace("\n", " "), ink, key) for text, ink, key in line]
-    text = "".join(span.text for span in line)
+    text = text_of(line)
     start, margin = 0, 0
     while True:
         room = max(width - margin, 2)

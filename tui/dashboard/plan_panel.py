@@ -12,6 +12,11 @@ from aperture_ctx.tui.dashboard.panel import Panel
 from aperture_ctx.tui.dashboard.vocabulary import ACTORS
 
 GAP = Span("  ")
+ANY_BLOCK = 10**9
+
+
+def number_of(block: str) -> int:
+    return int(block.removeprefix("b"))
 
 
 def by_action(actions: Actions) -> dict[str, list[str]]:
@@ -20,15 +25,16 @@ def by_action(actions: Actions) -> dict[str, list[str]]:
     return {action: ids for action, ids in named.items() if ids}
 
 
-def staged_blocks(plans: list[PlanInfo], last: int) -> dict[str, str]:
+def named_blocks(spans: list[str], mirror: Mirror) -> list[str]:
+    """The ids in these ranges, as far as the dashboard knows of blocks."""
+    end = max(map(number_of, mirror.rows), default=0) + 1
+    return [name(number) for span in parse_spans(spans, ANY_BLOCK) for number in range(span.start, min(span.stop, end))]
+
+
+def staged_blocks(plans: list[PlanInfo], mirror: Mirror) -> dict[str, str]:
     """Block id -> the action that waits for it."""
-    return {
-        name(number): action
-        for plan in plans
-        for action, ids in by_action(plan.actions).items()
-        for span in parse_spans(ids, last)
-        for number in span
-    }
+    staged = (pair for plan in plans for pair in by_action(plan.actions).items())
+    return {id: action for action, spans in staged for id in named_blocks(spans, mirror)}
 
 
 class PlanPanel(Panel):

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from aperture_ctx.tui.dashboard.lines import Line, paint, sliced
+from aperture_ctx.tui.dashboard.bindings import bind
+from aperture_ctx.tui.dashboard.lines import Line, paint, sliced, text_of
 from aperture_ctx.tui.dashboard.tasks import attempt
 
 type Document = Callable[[int], Iterable[Line]]  # its lines at a width
@@ -33,23 +33,19 @@ def _take(lines: Iterator[Line], at_least: int) -> list[Line]:
     return taken
 
 
-def _text(line: Line) -> str:
-    return "".join(span.text for span in line)
-
-
 class Reader(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS = [
-        Binding("up,k", "lines(-1)"),
-        Binding("down,j", "lines(1)"),
-        Binding("pageup,ctrl+b", "pages(-1)"),
-        Binding("pagedown,ctrl+f,space", "pages(1)"),
-        Binding("ctrl+u", "pages(-0.5)"),
-        Binding("ctrl+d", "pages(0.5)"),
-        Binding("home,g", "first"),
-        Binding("end,G", "last"),
-        Binding("n", "match(1)"),
-        Binding("N", "match(-1)"),
+        bind("up,k", "lines(-1)"),
+        bind("down,j", "lines(1)"),
+        bind("pageup,ctrl+b", "pages(-1)"),
+        bind("pagedown,ctrl+f,space", "pages(1)"),
+        bind("ctrl+u", "pages(-0.5)"),
+        bind("ctrl+d", "pages(0.5)"),
+        bind("home,g", "first"),
+        bind("end,G", "last"),
+        bind("n", "match(1)"),
+        bind("N", "match(-1)"),
     ]
 
     def __init__(self, document: Document = nothing, id: str | None = None) -> None:
@@ -58,7 +54,7 @@ class Reader(ScrollView, can_focus=True):
         self.complete = False
         self._document = document
         self._sought: re.Pattern[str] | None = None
-        self._width = 0
+        self._width = self._painted_width = 0
         self._to_end = False
 
     def show(self, document: Document, *, sought: str = "", keep_place: bool = False) -> None:
@@ -86,7 +82,6 @@ class Reader(ScrollView, can_focus=True):
         while more:
             if seeking and (found := self._match(range(len(self.lines) - len(more), len(self.lines)))) is not None:
                 seeking = False
-                self._grown()
                 self._go(found - 3 if found >= self.size.height else 0)
             await asyncio.sleep(SLICE_SECONDS)
             more = await asyncio.to_thread(_take, source, 1)
@@ -105,12 +100,12 @@ class Reader(ScrollView, can_focus=True):
         self.refresh()
 
     def _go(self, y: int) -> None:
-        self._to_end = False
+        self._to_end, self.virtual_size = False, Size(0, len(self.lines))
         self.scroll_to(y=y, animate=False, force=True)
 
     def _match(self, among: range) -> int | None:
         sought = self._sought
-        return next((y for y in among if sought.search(_text(self.lines[y]))), None) if sought else None
+        return next((y for y in among if sought.search(text_of(self.lines[y]))), None) if sought else None
 
     def action_lines(self, count: int) -> None:
         self._go(self.scroll_offset.y + count)
@@ -133,7 +128,7 @@ class Reader(ScrollView, can_focus=True):
     def _marked(self, line: Line) -> Line:
         if not self._sought:
             return line
-        text, marked, at = _text(line), [], 0
+        text, marked, at = text_of(line), [], 0
         for match in self._sought.finditer(text):
             marked += sliced(line, at, match.start())
             marked += [span._replace(ink="notice") for span in sliced(line, *match.span())]

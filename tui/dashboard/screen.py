@@ -6,13 +6,13 @@ from typing import Any
 
 from textual import events, on
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.tui.dashboard import documents, frame, help, slash
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.budget import BudgetPanel, breakdown
 from aperture_ctx.tui.dashboard.checkpoints_view import CheckpointsView
 from aperture_ctx.tui.dashboard.command_line import CommandLine
@@ -38,17 +38,17 @@ class MainScreen(Screen[None]):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (frame.WIDE + 10, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
     BINDINGS = [
-        *(Binding(str(number), f"show('{view}')") for number, view in enumerate(frame.VIEWS, 1)),
-        Binding("left_square_bracket", "neighbour(-1)"),
-        Binding("right_square_bracket", "neighbour(1)"),
-        Binding("slash,colon", "prompt('')"),
-        Binding("x", "prompt('export ')"),
-        Binding("f", "find"),
-        Binding("i", "explain"),
-        Binding("comma", "settings"),
-        Binding("question_mark,f1", "help"),
-        Binding("t", "app.toggle_dark"),
-        Binding("q,ctrl+c", "app.quit"),
+        *(bind(str(number), f"show('{view}')") for number, view in enumerate(frame.VIEWS, 1)),
+        bind("left_square_bracket", "neighbour(-1)"),
+        bind("right_square_bracket", "neighbour(1)"),
+        bind("slash,colon", "prompt('')"),
+        bind("x", "prompt('export ')"),
+        bind("f", "find"),
+        bind("i", "explain"),
+        bind("comma", "settings"),
+        bind("question_mark,f1", "help"),
+        bind("t", "app.toggle_dark"),
+        bind("q,ctrl+c", "app.quit"),
     ]
 
     def __init__(self, banner: str, first: Target, clock: Callable[[], float]) -> None:

@@ -8,46 +8,49 @@ from concurrent.futures import Future
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
-from aperture_ctx.tui.dashboard.command_line import Offers
+from aperture_ctx.tui.dashboard.command_line import Offer
 from aperture_ctx.tui.dashboard.outline import FILTERS
 
 COMMANDS = {
-    "compact": "[FOCUS]  have the older part summarised",
-    "archive": "IDS  take blocks out of the view, as in b3 b7-b20",
-    "restore": "IDS  put archived blocks back in their place",
-    "recall": "IDS  add a copy of blocks at the end",
-    "promote": "IDS  move a round to the top, and pin it",
-    "pin": "IDS  protect blocks from cuts",
-    "unpin": "IDS  end that protection",
-    "compress": "IDS --summary TEXT  replace blocks by a summary",
-    "commit": "commit your staged plan",
-    "discard": "discard your staged plan",
-    "undo": "take back the last plan",
-    "checkpoint": "NAME  remember the view as it is now",
-    "pause": "stop automatic cuts in this conversation",
-    "resume": "allow them again",
-    "status": "the figures of this conversation",
-    "search": "WORDS  the lines that match, archive included",
-    "show": "IDS  the full text of blocks",
-    "find": "WORDS  list only the blocks that match",
-    "filter": "WHICH  list only some blocks",
-    "goto": "ID  move to a block",
-    "export": "[md|json|FILE]  save the conversation",
-    "theme": "NAME  change the colours",
-    "settings": "mode, ceiling and thresholds",
-    "help": "every key",
-    "quit": "leave; the proxy keeps running",
+    offer.line: offer
+    for offer in (
+        Offer("compact", "[FOCUS]", "have the older part summarised"),
+        Offer("archive", "IDS", "take blocks out of view, as in b3 b7-b20"),
+        Offer("restore", "IDS", "put archived blocks back in their place"),
+        Offer("recall", "IDS", "add a copy of blocks at the end"),
+        Offer("promote", "IDS", "move a round to the top, and pin it"),
+        Offer("pin", "IDS", "protect blocks from cuts"),
+        Offer("unpin", "IDS", "end that protection"),
+        Offer("compress", "IDS -m TEXT", "replace blocks by your summary"),
+        Offer("commit", "", "commit your staged plan"),
+        Offer("discard", "", "discard your staged plan"),
+        Offer("undo", "", "take back the last plan"),
+        Offer("checkpoint", "NAME", "remember the view as it is now"),
+        Offer("pause", "", "stop automatic cuts in this conversation"),
+        Offer("resume", "", "allow them again"),
+        Offer("status", "", "the figures of this conversation"),
+        Offer("search", "WORDS", "the lines that match, archive included"),
+        Offer("show", "IDS", "the full text of blocks"),
+        Offer("find", "WORDS", "list only the blocks that match"),
+        Offer("filter", "WHICH", "list only blocks of one state or kind"),
+        Offer("goto", "ID", "move to a block"),
+        Offer("export", "[md|json|FILE]", "save the conversation"),
+        Offer("theme", "NAME", "change the colours"),
+        Offer("settings", "", "mode, ceiling and thresholds"),
+        Offer("help", "", "every key"),
+        Offer("quit", "", "leave; the proxy keeps running"),
+    )
 }
 FREE_TEXT = ("compact", "search")  # an apostrophe in these opens no quotation
 
 
-def offers(typed: str, themes: Iterable[str]) -> Offers:
+def offers(typed: str, themes: Iterable[str]) -> list[Offer]:
     name, space, rest = typed.lstrip("/ ").partition(" ")
     if not space:
-        return [(each, meaning) for each, meaning in COMMANDS.items() if each.startswith(name)]
+        return [offer for offer in COMMANDS.values() if offer.line.startswith(name)]
     choices = {"filter": FILTERS, "export": ("md", "json"), "theme": themes}.get(name, ())
-    matching = [(f"{name} {choice}", "") for choice in choices if choice.startswith(rest)]
-    return matching or ([(name, COMMANDS[name])] if name in COMMANDS else [])
+    matching = [Offer(f"{name} {choice}") for choice in choices if choice.startswith(rest)]
+    return matching or ([COMMANDS[name]] if name in COMMANDS else [])
 
 
 def words_of(name: str, rest: str) -> list[str]:

@@ -48,7 +48,7 @@ async def edited(app: App[None], text: str) -> str:
 
 
 class SummaryDialog(Dialog[None]):
-    BINDINGS = [Binding("ctrl+s", "save"), Binding("ctrl+o", "editor")]
+    BINDINGS = [Binding("ctrl+s", "save"), Binding("ctrl+o", "editor"), Binding("escape", "leave")]
 
     def __init__(self, title: str, text: str, save: Save, error: str = "") -> None:
         from textual.widgets import TextArea  # slow to import, and the first screen can do without
@@ -57,9 +57,17 @@ class SummaryDialog(Dialog[None]):
         self._save, self._error = save, error
         self.box = TextArea(printable(text), compact=True, placeholder="What the model should still know of them.")
         self.box.cursor_blink = False
+        self._expendable = "" if error else self.box.text
 
     def body(self) -> Iterable[Widget]:
         yield self.box
+
+    def action_leave(self) -> None:
+        if self.box.text == self._expendable:
+            self.dismiss()
+        else:
+            self._expendable = self.box.text
+            self.complain("This is not saved. Press Escape again to drop it.")
 
     def action_save(self) -> None:
         attempt(self, self._try_saving, instead_of="save")
@@ -81,10 +89,10 @@ class SummaryDialog(Dialog[None]):
             self.complain(str(error))
 
 
-async def write_summary(app: App[None], title: str, text: str, save: Save) -> None:
-    """An existing summary goes straight to the editor, if the user has one."""
+async def edit_summary(app: App[None], title: str, text: str, save: Save) -> None:
+    """In the user's editor, or in the box if there is none."""
     problem = ""
-    if text and editor():
+    if editor():
         try:
             before, text = text, await edited(app, text)
             if text.strip() in (before.strip(), ""):

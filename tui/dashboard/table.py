@@ -4,13 +4,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from textual import events
-from textual.binding import Binding
 from textual.cache import LRUCache
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.lines import Line, Span, paint
 
 
@@ -19,15 +19,15 @@ class Table[Item](ScrollView, can_focus=True):
 
     ALLOW_SELECT = False
     BINDINGS = [
-        Binding("up,k", "step(-1)"),
-        Binding("down,j", "step(1)"),
-        Binding("pageup,ctrl+b", "page(-1)"),
-        Binding("pagedown,ctrl+f", "page(1)"),
-        Binding("ctrl+u", "page(-0.5)"),
-        Binding("ctrl+d", "page(0.5)"),
-        Binding("home,g", "first"),
-        Binding("end,G", "last"),
-        Binding("enter", "choose"),
+        bind("up,k", "step(-1)"),
+        bind("down,j", "step(1)"),
+        bind("pageup,ctrl+b", "page(-1)"),
+        bind("pagedown,ctrl+f", "page(1)"),
+        bind("ctrl+u", "page(-0.5)"),
+        bind("ctrl+d", "page(0.5)"),
+        bind("home,g", "first"),
+        bind("end,G", "last"),
+        bind("enter", "choose"),
     ]
     FOLLOWS = False
     when_empty = ""
@@ -46,12 +46,14 @@ class Table[Item](ScrollView, can_focus=True):
         self.items: Sequence[Item] = []
         self.cursor = 0
         self.following = self.FOLLOWS
+        self._page_before = self._width = 0
         self._strips: LRUCache[Hashable, Strip] = LRUCache(1024)
 
     def heading(self, width: int) -> Line:
         raise NotImplementedError
 
     def line(self, item: Item, width: int) -> Line:
+        """All but its first cell, which marks a selection."""
         raise NotImplementedError
 
     def key_of(self, item: Item) -> Hashable:
@@ -140,6 +142,9 @@ class Table[Item](ScrollView, can_focus=True):
     def on_resize(self) -> None:
         if self.following:
             self._scroll(len(self.items))
+        elif self.cursor < self.scroll_offset.y + self._page_before:
+            self._scroll(max(self.scroll_offset.y, self.cursor - self.page + 1))
+        self._page_before = self.page
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -155,10 +160,9 @@ class Table[Item](ScrollView, can_focus=True):
             return paint(self.heading(width), self, width, "muted")
         if index >= len(self.items):
             return paint([Span(f" {self.when_empty}", "muted")] if y == 2 and not self.items else [], self, width)
-        item = self.items[index]
-        over = "selected" if self.is_selected(index) else ""
-        if index == self.cursor:
-            over = "cursor" if self.has_focus else "resting"
-        if (strip := self._strips.get((index, width, over))) is None:
-            strip = self._strips[index, width, over] = paint(self.line(item, width), self, width, over)
+        selected = self.is_selected(index)
+        over = ("cursor" if self.has_focus else "resting") if index == self.cursor else "selected" * selected
+        if (strip := self._strips.get(key := (index, width, over, selected))) is None:
+            line = [Span("●" if selected else " ", "blue"), *self.line(self.items[index], width)]
+            strip = self._strips[key] = paint(line, self, width, over)
         return strip

@@ -42,9 +42,11 @@ COLOURLESS = "ansi-dark"  # Textual's theme that leaves the terminal's own colou
 
 INKS = {  # on dark, on light, and without colour
     "muted": ("#928ea6", "#696480", "dim"),
+    "dusk": ("#67627f", "#9a94b0", "dim"),
     "faint": ("#4d4962", "#b9b3cc", "dim"),
     "purple": ("#a78bfa", "#6d3fd6", ""),
     "amber": ("#f5b041", "#a86100", ""),
+    "gold": ("#f5b041", "#eba63f", ""),  # for areas, where amber is too dark on a light ground
     "red": ("#f87171", "#c62835", ""),
     "green": ("#5fd39a", "#14784a", ""),
     "blue": ("#6aa5f5", "#1d62c9", ""),

@@ -4,7 +4,6 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 from textual.app import ComposeResult
-from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.geometry import Size
 
@@ -13,6 +12,7 @@ from aperture_ctx.engine.protocol.commands import GetExchange
 from aperture_ctx.engine.protocol.records import ExchangeDetail, ExchangeInfo
 from aperture_ctx.engine.words import Purpose
 from aperture_ctx.tui.dashboard import typeset
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.chart import chart
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, hint
 from aperture_ctx.tui.dashboard.mirror import Change, Mirror
@@ -25,7 +25,8 @@ from aperture_ctx.tui.text import duration, tokens
 
 PARTS = ("summary", "changes", "request", "reply")
 SHORTER = {Purpose.COMPACTION: "compact", Purpose.UNTOUCHED: "as is"}
-FIXED_COLUMNS = 52
+FIXED_COLUMNS = 51
+WIDEST_HOST = 24
 
 
 def _status(exchange: ExchangeInfo) -> Span:
@@ -43,7 +44,9 @@ class Exchanges(Table[ExchangeInfo]):
 
     def _where(self, host: str, model: str, width: int) -> str:
         room = width - FIXED_COLUMNS
-        return f"{cell(host, room // 2 - 1)} {cell(model, room - room // 2)}"
+        column = min(room // 2, WIDEST_HOST)
+        host = host.removeprefix("api.") if len(host) > column else host
+        return f"{cell(host, column)} {cell(model, room - column - 1)}"
 
     def heading(self, width: int) -> Line:
         return [Span(f" {'time':9}{'purpose':9}{self._where('host', 'model', width)} code  took     in cache   out")]
@@ -52,7 +55,7 @@ class Exchanges(Table[ExchangeInfo]):
         usage, status = item.usage, _status(item)
         hits = f"{usage.cached / usage.input:.0%}" if usage and usage.input else ""
         return [
-            Span(f" {time_of_day(item.at)} ", "muted"),
+            Span(f"{time_of_day(item.at)} ", "muted"),
             Span(cell(SHORTER.get(item.purpose, item.purpose), 9), "" if item.purpose is Purpose.MAIN else "blue"),
             Span(self._where(item.host, item.model, width), "muted"),
             Span(f"{status.text:>5}", status.ink),
@@ -102,12 +105,12 @@ def _document(info: ExchangeInfo, detail: ExchangeDetail | str, part: str, width
     elif detail.forwarded is None:
         yield from plain("Forwarded byte for byte.", width, "green")
     else:
-        yield [Span("- only in what the client sent", "removed"), Span("   + only in what was forwarded", "added")]
+        yield [Span("- sent by the client", "removed"), Span("   + forwarded in its place", "added")]
         yield from typeset.difference(typeset.indented(detail.sent), typeset.indented(detail.forwarded), width)
 
 
 class TrafficView(View[ExchangeInfo]):
-    BINDINGS = [Binding("right,l", "part(1)"), Binding("left,h", "part(-1)"), Binding("A", "everything")]
+    BINDINGS = [bind("right,l", "part(1)"), bind("left,h", "part(-1)"), bind("A", "everything")]
 
     def __init__(self, mirror: Mirror) -> None:
         super().__init__(mirror, Exchanges(), "traffic")

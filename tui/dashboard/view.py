@@ -4,12 +4,12 @@ import asyncio
 from functools import partial
 
 from textual import on
-from textual.binding import Binding
 from textual.containers import Vertical
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Command
 from aperture_ctx.engine.protocol.records import Outcome
+from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.lines import Line, hint
 from aperture_ctx.tui.dashboard.mirror import Change, Mirror
 from aperture_ctx.tui.dashboard.reader import Reader, nothing
@@ -21,7 +21,7 @@ REST_SECONDS = 0.05  # a cursor that is only passing through fetches nothing
 
 
 class View[Item](Vertical):
-    BINDINGS = [Binding("escape", "back"), Binding("y", "copy")]
+    BINDINGS = [bind("escape", "back"), bind("y", "copy")]
 
     def __init__(self, mirror: Mirror, table: Table[Item], id: str) -> None:
         super().__init__(id=id)

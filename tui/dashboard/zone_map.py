@@ -21,7 +21,7 @@ COLOURINGS = ("zone", "kind", "heat")
 ARCHIVE_SHARE = 0.25  # of the budget, at most: an archive may be many times the window
 FILLED = "■"
 PINNED = Look("pinned", "pink", "◆")
-ARCHIVED = Look("archived", "muted", "□")
+ARCHIVED = Look("archived", "dusk", "□")
 FREE = Span("·", "faint")
 HERE = Span("●", "bold")
 
