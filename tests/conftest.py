@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("kit")
+pytest.register_assert_rewrite("kit", "conformance", "real")
 
 
 @pytest.fixture(autouse=True)

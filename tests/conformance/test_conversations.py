@@ -135,11 +135,13 @@ def test_a_token_count_gets_the_rewrite_of_the_real_request(world, name):
 def test_the_clients_compaction_request_gets_the_view(world, name):
     agent = world.client(name)
     old = after_a_cut(agent)
+    finish_task(agent, "review")
     assert not holds_any(agent.compact(), old)
 
 
 def test_after_the_client_compacts_ids_count_on_and_the_archive_is_searchable(agent):
     old = after_a_cut(agent)
+    finish_task(agent, "review")
     conversation, ids = agent.conversation, {row.id for row in agent.rows}
     agent.compact()
     later = finish_task(agent, "tests")

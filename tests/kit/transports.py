@@ -9,8 +9,10 @@ import msgspec
 
 from aperture_ctx.addon.clients import CLIENTS, recognise
 from aperture_ctx.engine import dialects
+from aperture_ctx.engine.control import Control
 from aperture_ctx.engine.errors import LedgerUnavailableError
 from aperture_ctx.engine.exchange import Incoming
+from aperture_ctx.engine.hub import Hub
 from aperture_ctx.engine.protocol.commands import ListExchanges
 from aperture_ctx.engine.settings import LiveSettings
 from aperture_ctx.tui.link import ask
@@ -46,9 +48,6 @@ class InProcess:
         self._start()
 
     def _start(self):
-        from aperture_ctx.engine.control import Control
-        from aperture_ctx.engine.hub import Hub
-
         self.hub = Hub(self.world.home, LiveSettings(self.world.home / "config.toml"), CLIENTS)
         self.control = Control(self.hub)
 
@@ -91,6 +90,11 @@ class InProcess:
 
     def restart(self):
         self.close()
+        self._start()
+
+    def crash(self):
+        """A restart in which deferred work is lost."""
+        self.hub.world.database.close()
         self._start()
 
     def close(self):

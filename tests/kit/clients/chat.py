@@ -23,7 +23,7 @@ class ChatSdk(Client):
     def _results(self, turn, calls):
         """A tool message cannot hold an image, so a user message brings it."""
         results = [{"role": "tool", "tool_call_id": call.id, "content": call.output} for call in calls]
-        pictures = [self._user("Attached image(s) from tool result:", call.image)[0] for call in calls if call.image]
+        pictures = [self._user("Attached media from tool result:", call.image)[0] for call in calls if call.image]
         return results + pictures
 
     def _request(self, history, purpose):

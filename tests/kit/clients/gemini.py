@@ -103,10 +103,13 @@ class GeminiCli(GeminiSdk):
         return self.title()
 
     def compact(self):
+        """The last turn stays out of the summary."""
+        start = len(self._before_turns[-1])
+        older, last_turn = self.history[:start], self.history[start:]
         snapshot = f"<state_snapshot>\n{SUMMARY}\n</state_snapshot>"
-        view = self.send(snapshot, "compaction", self.history + self._user("Now write the <state_snapshot>.")).view
+        view = self.send(snapshot, "compaction", older + self._user("Now write the <state_snapshot>.")).view
         self.history, self._before_turns = [], []
-        self.history += [*self._user(snapshot), {"parts": [{"text": "Understood."}], "role": "model"}]
+        self.history += [*self._user(snapshot), {"parts": [{"text": "Understood."}], "role": "model"}, *last_turn]
         return view
 
     def _request(self, history, purpose):

@@ -128,9 +128,7 @@ class ClaudeCode(MessagesSdk):
         if self.class_headers:
             headers["x-claude-code-request-class"] = REQUEST_CLASSES.get(purpose, "subagent" if self.parent else "main")
             attribution += f" cch={len(history):05x};"
-        if purpose == "count":
-            return f"{path}?beta=true", headers, body
-        del body["cache_control"]
+        body.pop("cache_control", None)
         marked = {"cache_control": self.marker}
         prompt = body.get("system", "Write a title.")
         body["system"] = [text(attribution), text("You are an agent.") | marked, text(prompt) | marked]
