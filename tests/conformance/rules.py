@@ -67,9 +67,7 @@ def check_request(client, account, opens_turn):
 
 
 def check_growth(account, raw, view, cut):
-    assert view.extends([*takewhile(lambda part: part.role == "system", raw)]), (
-        "rule 2: the prompt or the tools changed"
-    )
+    assert view.extends([*takewhile(lambda part: part.role == "system", raw)]), "rule 2: the head was changed"
     assert account.waiting or account.autopilot or not cut, "rule 2: a cut that nobody asked for"
     if account.last and raw.extends(account.last[0]) and not cut:
         assert view.extends(account.last[1]), f"rule 2: the view shifted between cuts\n{account.last[1]!r}\n{view!r}"

@@ -63,16 +63,16 @@ def test_one_result_of_a_parallel_round_can_go_alone(client):
     assert seen(client, calls) == [calls[0], calls[2]]
 
 
-def test_an_image_leaves_with_its_round_and_comes_back_with_it(client):
+def test_an_image_leaves_with_its_round_and_comes_back_with_it(agent):
     picture = read("screen.png", lines=2, image=PIXEL)
     others = reads("login", 2)
-    client.turn("Look at the screen", others[0], picture, others[1])
-    finish_task(client, "docs")
-    ids = client.rounds(*others)
-    client.commit(archive=[f"{ids[0]}-{ids[-1]}"])
-    assert not client.turn("Go on").of("image")
-    client.commit(restore=[f"{ids[0]}-{ids[-1]}"])
-    assert [part.text for part in client.turn("And again").of("image")] == [PIXEL]
+    agent.turn("Look at the screen", others[0], picture, others[1])
+    finish_task(agent, "docs")
+    ids = agent.rounds(*others)
+    agent.commit(archive=[f"{ids[0]}-{ids[-1]}"])
+    assert not agent.turn("Go on").of("image")
+    agent.commit(restore=[f"{ids[0]}-{ids[-1]}"])
+    assert [part.text for part in agent.turn("And again").of("image")] == [PIXEL]
 
 
 def test_compress_puts_the_summary_in_place_of_the_rounds(client):

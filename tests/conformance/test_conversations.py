@@ -213,3 +213,12 @@ def test_conversations_with_the_same_opening_and_call_ids_share_nothing(world, n
     assert second.conversation != first.conversation
     first.turn("Next")
     assert seen(first, old) == []
+
+
+def test_an_abandoned_conversation_with_the_same_opening_does_not_capture_a_resume(world):
+    abandoned, agent = world.client("gemini"), world.client("gemini")
+    abandoned.turn("Work on login")
+    old = after_a_cut(agent)
+    agent.resume()
+    agent.turn("I am back")
+    assert seen(agent, old) == []

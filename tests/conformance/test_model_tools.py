@@ -47,15 +47,15 @@ def test_a_plan_without_commit_only_stages(client):
     assert seen(client, old + recent) == recent
 
 
-def test_a_recalled_image_arrives_as_an_image(client):
+def test_a_recalled_image_arrives_as_an_image(agent):
     picture = read("screen.png", lines=2, image=PIXEL)
     others = reads("login", 2)
-    client.turn("Look at the screen", others[0], picture, others[1])
-    finish_task(client, "docs")
-    ids = client.rounds(*others)
-    client.commit(archive=[f"{ids[0]}-{ids[-1]}"])
-    assert not client.turn("Go on").of("image")
-    view = client.turn("Look again", context("recall", ids=[f"{ids[0]}-{ids[-1]}"]))
+    agent.turn("Look at the screen", others[0], picture, others[1])
+    finish_task(agent, "docs")
+    ids = agent.rounds(*others)
+    agent.commit(archive=[f"{ids[0]}-{ids[-1]}"])
+    assert not agent.turn("Go on").of("image")
+    view = agent.turn("Look again", context("recall", ids=[f"{ids[0]}-{ids[-1]}"]))
     assert [part.text for part in view.of("image")] == [PIXEL]
 
 

@@ -105,7 +105,7 @@ class Provider:
     def _turn(self, api, exchange):
         turn, number = self.model(exchange), next(self._numbers)
         turn = Turn(turn) if isinstance(turn, str) else turn
-        calls = [replace(call, id=call.id or f"{api.call_prefix}{number:04}n{n}") for n, call in enumerate(turn.calls)]
+        calls = [replace(call, id=call.id or f"{api.call_prefix}{number:012}n{n}") for n, call in enumerate(turn.calls)]
         turn = replace(turn, number=number, calls=calls, thinking=turn.thinking if api.thinks(exchange) else 0)
         if turn.thinking:
             turn.signature = f"Sig{number:05}".ljust(turn.thinking // 4 * 4 + 12, "A")  # valid base64
