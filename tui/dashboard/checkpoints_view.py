@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal
 
 from aperture_ctx.engine.protocol import commands
-from aperture_ctx.engine.protocol.records import CheckpointInfo, Comparison, Outcome
+from aperture_ctx.engine.protocol.records import CheckpointInfo, Comparison
 from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.dialogs import Question
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, hint
@@ -116,20 +116,20 @@ class CheckpointsView(View[CheckpointInfo]):
             self.describe_current()
 
     def action_go_back(self) -> None:
-        if current := self.table.current:
-            text = "The model's view returns to that moment. Later work is archived. Files on disk do not change."
-            question = Question(f"Go back to {current.name}?", text, "go back")
-            attempt(
-                self, partial(self._confirm, question, commands.GoBack(target=self.mirror.target, name=current.name))
-            )
+        text = "The model's view returns to that moment. Later work is archived. Files on disk do not change."
+        self._confirm(commands.GoBack, "Go back to", text)
 
     def action_delete(self) -> None:
-        if current := self.table.current:
-            question = Question(f"Delete {current.name}?", "The conversation and its archive stay.", "delete")
-            command = commands.DeleteCheckpoint(target=self.mirror.target, name=current.name)
-            attempt(self, partial(self._confirm, question, command))
+        self._confirm(commands.DeleteCheckpoint, "Delete", "The conversation and its archive stay.")
 
-    async def _confirm(self, question: Question, command: commands.Command[Outcome]) -> None:
-        if await self.app.push_screen_wait(question):
+    def _confirm(self, kind: type[commands.GoBack | commands.DeleteCheckpoint], verb: str, text: str) -> None:
+        if not (current := self.table.current):
+            return
+        command = kind(target=self.mirror.target, name=current.name)
+
+        async def carry_out() -> None:
             await self.report(command)
             await self._list()
+
+        question = Question(f"{verb} {current.name}?", text)
+        self.app.push_screen(question, lambda agreed: attempt(self, carry_out) if agreed else None)

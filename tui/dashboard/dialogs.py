@@ -59,8 +59,8 @@ class Page(Dialog[None]):
 class Question(Dialog[bool]):
     BINDINGS = [Binding("y,enter", "dismiss(True)"), Binding("n", "dismiss")]
 
-    def __init__(self, title: str, text: str, verb: str) -> None:
-        super().__init__(title, hint("y", verb))
+    def __init__(self, title: str, text: str) -> None:
+        super().__init__(title, hint("y", "yes"))
         self._text = text
 
     def body(self) -> Iterable[Widget]:

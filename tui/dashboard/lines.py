@@ -114,7 +114,7 @@ def wrap(line: Line, width: int, indent: int = 0) -> Iterator[Line]:
     while True:
         room = max(width - margin, 2)
         piece = text[start : start + room]
-        if not piece.isascii():
+        if cell_len(piece) > room:
             piece = chop_cells(piece, room)[0] or piece[0]
         end = start + len(piece)
         if end < len(text) and text[end] != " " and (space := piece.rfind(" ")) > len(piece) // 2:

@@ -17,8 +17,11 @@ PARSER = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrou
 def markdown(text: str, width: int) -> Iterator[Line]:
     if len(text) > LARGEST:
         yield from typeset.code(text, width, language="markdown")
-    else:
-        yield from _blocks(SyntaxTreeNode(PARSER.parse(text)), width)
+        return
+    try:
+        yield from list(_blocks(SyntaxTreeNode(PARSER.parse(text)), width))
+    except RecursionError:
+        yield from typeset.plain(text, width)
 
 
 def _blocks(parent: SyntaxTreeNode, width: int) -> Iterator[Line]:

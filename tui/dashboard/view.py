@@ -86,7 +86,9 @@ class View[Item](Vertical):
     def on_resize(self) -> None:
         self.follow_cursor()
 
-    @on(Table.Chosen)
+    def on_table_chosen(self) -> None:
+        self.choose()
+
     def choose(self) -> None:
         self.open_detail()
 

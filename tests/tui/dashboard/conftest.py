@@ -3,13 +3,15 @@ import time
 from contextlib import asynccontextmanager
 
 import pytest
+from textual import events
+from textual.keys import key_to_character
 
 from aperture_ctx.tui.dashboard.app import Dashboard
 
 from .fake_proxy import FakeProxy
 from .sample import NOW
 
-PATIENCE = 30
+PATIENCE = 4
 
 
 class User:
@@ -17,7 +19,11 @@ class User:
 
     def __init__(self, pilot):
         self.pilot, self.app, self.main = pilot, pilot.app, pilot.app.main
-        self.press = pilot.press
+
+    async def press(self, *keys):
+        for key in keys:
+            self.app.post_message(events.Key(key, key_to_character(key)))
+            await self.pilot.pause(0)
 
     @property
     def strips(self):
@@ -43,6 +49,18 @@ class User:
     async def place_of(self, text):
         await self.sees(text)
         return next((line.index(text), y) for y, line in enumerate(self.screen.splitlines()) if text in line)
+
+    async def rests(self):
+        """Until only the connection is still at work."""
+        await self.pilot.pause()
+        await self.until(lambda: sum(not worker.is_finished for worker in self.app.workers) == 1)
+        await self.pilot.pause()
+
+    def style_of(self, text):
+        return next(segment.style for strip in self.strips for segment in strip if text in segment.text)
+
+    def line_with(self, text):
+        return next((line for line in self.screen.splitlines() if text in line), "")
 
     async def click(self, text, **options):
         await self.pilot.click(offset=await self.place_of(text), **options)

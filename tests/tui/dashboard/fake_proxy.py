@@ -28,7 +28,7 @@ class FakeProxy:
         self.body = '{"messages":["first","archived","last"]}'
         self.asked = []
         self.refusals = {}  # a command's type -> its error
-        self._writers = set()
+        self._writers, self._subscribers = set(), set()
 
     async def start(self):
         self._server = await asyncio.start_unix_server(self._serve, socket_file(), limit=2**24)
@@ -43,7 +43,7 @@ class FakeProxy:
         return [command for command in self.asked if isinstance(command, kind)]
 
     def send(self, event):
-        for writer in self._writers:
+        for writer in self._subscribers:
             writer.write(msgspec.json.encode(event) + b"\n")
 
     def change(self, *rows, cuts=None, **info):
@@ -73,7 +73,7 @@ class FakeProxy:
 
     def _take(self, by):
         plan = next((plan for plan in self.context.plans if (plan.by, plan.status) == (by, "staged")), None)
-        self.context.plans = [each for each in self.context.plans if each is not plan]
+        self.context.plans[:] = [each for each in self.context.plans if each is not plan]
         return plan
 
     async def _serve(self, reader, writer):
@@ -82,6 +82,8 @@ class FakeProxy:
             while line := await reader.readline():
                 ask = msgspec.json.decode(line, type=c.Ask)
                 self.asked.append(ask.command)
+                if isinstance(ask.command, c.Subscribe):
+                    self._subscribers.add(writer)
                 try:
                     told = events.Told(ask.id, msgspec.Raw(msgspec.json.encode(self._answer(ask.command))))
                 except ApertureError as error:
@@ -91,6 +93,7 @@ class FakeProxy:
             pass
         finally:
             self._writers.discard(writer)
+            self._subscribers.discard(writer)
             writer.close()
 
     def _answer(self, command):
