@@ -20,6 +20,7 @@ from aperture_ctx.engine.meter import Meter, rescale, weigh, weigh_at_most
 from aperture_ctx.engine.models import Model
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.parts import Content, Message, Part
+from aperture_ctx.engine.planning.insight import Insight
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.protocol.records import Budget, Usage
 from aperture_ctx.engine.record import Record
@@ -60,6 +61,7 @@ class Conversation:
         self._estimate_is_old = False
         self._layout: Layout | None = None
         self._calls: dict[int, calls.Call] = {}
+        self._insight = Insight()
 
     @property
     def id(self) -> str:
@@ -88,6 +90,16 @@ class Conversation:
         if not self._layout or self._layout.history is not self.history:
             self._layout = Layout(self.history, self.profile)
         return self._layout
+
+    @property
+    def insight(self) -> Insight:
+        while self.study():
+            pass
+        return self._insight
+
+    def study(self) -> bool:
+        """A slice of the work behind `insight`. Returns whether more remains."""
+        return self._insight.study(self.view, self.call)
 
     @property
     def last_number(self) -> int:

@@ -15,6 +15,7 @@ from aperture_ctx.engine.errors import LedgerUnavailableError, StoreError, Unrea
 from aperture_ctx.engine.exchange import Incoming, Outgoing
 from aperture_ctx.engine.ledger import Plan
 from aperture_ctx.engine.parts import Endpoint, Reply
+from aperture_ctx.engine.planning import autopilot
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.render import View, render
@@ -46,6 +47,7 @@ class Hub:
         self._store_problem = ""
         self._changes: set[str] = set()
         self._unsettled: dict[str, Conversation] = {}
+        self._unstudied: dict[str, None] = {}  # saved, and not yet prepared for the next cut
         self._overlap: tuple[Incoming, Overlap] | None = None
         try:
             self.world.database.rows("SELECT 1")
@@ -177,7 +179,7 @@ class Hub:
 
     def settle(self) -> bool:
         if not self._unsettled:
-            return False
+            return self._study_slice()
         conversation = self._unsettled.pop(next(iter(self._unsettled)))
         try:
             if self._save_slice(conversation):
@@ -188,7 +190,15 @@ class Hub:
             self._store_problem = str(error)
             return False
         self.roster.unload_idle(self._unsettled)
-        return bool(self._unsettled)
+        self._unstudied[conversation.id] = None
+        return True
+
+    def _study_slice(self) -> bool:
+        if self._unstudied:
+            conversation = self.roster.loaded.get(self._unstudied.popitem()[0])
+            if conversation and autopilot.prepare(conversation):
+                self._unstudied[conversation.id] = None
+        return bool(self._unstudied)
 
     def _save_slice(self, conversation: Conversation) -> bool:
         """Whether more remains."""
@@ -201,7 +211,7 @@ class Hub:
 
     def flush(self) -> None:
         """Save all that can be saved."""
-        while self.settle():
+        while self._unsettled and self.settle():
             pass
 
     def close(self) -> None:

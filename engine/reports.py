@@ -54,7 +54,7 @@ class Rows:
     def __init__(self, conversation: Conversation, coming: Arrangement) -> None:
         conversation.count()
         self.conversation, self.layout, self.coming = conversation, conversation.layout, coming
-        self.now = conversation.arrangement
+        self.now, self.insight = conversation.arrangement, conversation.insight
         self._cut_of: dict[str, int] = {}
         for number, plan in enumerate(cuts_of(self.now), 1):
             self._cut_of.update((note.id, number) for note in plan.written)
@@ -77,6 +77,8 @@ class Rows:
             tokens=max(block.tokens, 0),
             label=self.conversation.label(block),
             turn=ids.name(unit.turn) if unit and unit.turn else "",
+            heat=self.insight.heat(number),
+            stale=self.insight.stale(number),
             stays=layout.fixed.get(number) or layout.stays.get(number, ""),
             cut=self._cut_of.get(note.id, 0) if note else 0,
         )

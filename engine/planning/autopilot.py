@@ -6,14 +6,25 @@ from aperture_ctx.engine.planning.planner import work_out
 from aperture_ctx.engine.words import Actor, Mode, Zone
 
 
+def suggest(conversation: Conversation) -> Order | None:
+    """The cut that the autopilot would make now, if there is anything worth archiving."""
+    layout, hidden = conversation.layout, conversation.arrangement.hidden
+    old = frozenset(n for n in layout.unit_of if layout.zone(n) is Zone.MIDDLE and n not in hidden)
+    return Order(by=Actor.AUTOPILOT, archive=old, reason="the context passed the hard threshold") if old else None
+
+
+def prepare(conversation: Conversation) -> bool:
+    """Between requests: a slice of what the next cut will need. Returns whether more remains."""
+    return conversation.study()
+
+
 def steer(conversation: Conversation, now: float) -> None:
     """On a new main request, inside `Conversation.change`, after everyone else's orders."""
     budget = conversation.budget
     if conversation.used_at_most < budget.hard or conversation.used < budget.hard:
         return
-    layout = conversation.layout
-    old = frozenset(number for number in layout.unit_of if layout.zone(number) is Zone.MIDDLE)
-    order = Order(by=Actor.AUTOPILOT, archive=old, reason="the context passed the hard threshold")
+    if not (order := suggest(conversation)):
+        return
     draft = work_out(conversation, order, now)
     if draft.must_wait or draft.plan.price.freed < conversation.used // 10:
         return

@@ -1,0 +1,216 @@
+"""What later turns say about each block: how recently it was used, and whether it is out of date.
+
+All of it follows from the latest view alone, so it is the same whenever it is worked out. Nothing is stored.
+"""
+
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from aperture_ctx.engine import calls, ids
+from aperture_ctx.engine.blocks import Block
+from aperture_ctx.engine.calls import Call, Effect, Outcome
+from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.parts import Part
+from aperture_ctx.engine.planning.names import files_in, names_in
+from aperture_ctx.engine.render import View
+from aperture_ctx.engine.words import Kind
+
+type Describe = Callable[[Block], Call | None]
+
+SLICE = 48 * 1024  # characters; a few milliseconds' worth
+BLOCK_EFFORT = 400  # what any block costs, in characters
+LONGEST_STUDIED = 256 * 1024
+WARM_FOR = (40, 15, 3)  # replies since its last use, for a heat of 1, 2 and 3
+RECALLED_HEAT = 2
+SPEAKING = (Kind.USER, Kind.REPLY, Kind.CALL)
+UNSTUDIED = (Kind.THINKING, Kind.SYSTEM, Kind.TOOLS)
+HANDLE = re.compile(r"""(?:\bID:?|"(?:session|cell)_id":) ?"?([\w-]{1,40})""")
+STILL_RUNNING = re.compile(r"\b(?:running|timeout|not_ready)\b")
+ENDED_WELL = Outcome()
+
+
+class Digest(Struct, frozen=True, gc=False):
+    """What a block holds, whatever comes before or after it."""
+
+    length: int
+    names: tuple[str, ...]
+    outcome: Outcome = ENDED_WELL
+
+
+def same_file(one: str, other: str) -> bool:
+    """A call that does not say its folder has relative paths."""
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+class Trail:
+    """What the blocks so far add up to. A call speaks for its results."""
+
+    def __init__(self) -> None:
+        self.followed: list[tuple[Block, int]] = []  # with the length of each
+        self.replies = 0
+        self.used_at: dict[int, int] = {}  # in replies
+        self.source: dict[str, int] = {}  # the call that last showed a name or a file
+        self.recalled: set[int] = set()
+        self.stale: dict[int, str] = {}
+        self.running: dict[str, int] = {}  # the call that started each process, by its handle
+        self._replying = False
+        self._reads: dict[str, list[tuple[str, str, int]]] = {}  # by file name: path, label, call
+        self._runs: dict[str, tuple[int, bool]] = {}  # by command: call, and whether it failed
+        self._failures: dict[str, list[int]] = {}
+        self._reminders: dict[str, int] = {}
+
+    def add(self, block: Block, part: Part, digest: Digest, call: Call | None) -> None:
+        self.followed.append((block, digest.length))
+        replying = block.kind in (Kind.REPLY, Kind.CALL)
+        self.replies += replying and not self._replying
+        self._replying = replying
+        number = block.call or block.number
+        self.used_at[number] = self.replies
+        if block.kind in SPEAKING:
+            used = filter(None, map(self.source.get, digest.names))
+            self.used_at.update(dict.fromkeys(used, self.replies))
+        if block.kind is Kind.REMINDER:
+            self._remind(number, part.text)
+        elif call and block.kind is Kind.CALL and call.context_tool == "context_recall":
+            self._recall(part, number)
+
+    def _remind(self, number: int, text: str) -> None:
+        if earlier := self._reminders.get(text):
+            self.stale[earlier] = f"repeated in {ids.name(number)}"
+        self._reminders[text] = number
+        for handle in self._handles_in(text[:1000]):
+            del self.running[handle]
+
+    def _recall(self, part: Part, last: int) -> None:
+        asked = (part.arguments or {}).get("ids")
+        with suppress(ApertureError):
+            for span in ids.parse_spans(map(str, asked if isinstance(asked, list) else [asked]), last):
+                self.recalled.update(span)
+
+    def _handles_in(self, text: str) -> list[str]:
+        return [handle for handle in self.running if handle in text and re.search(rf"\b{handle}\b", text)]
+
+    def finish(self, block: Block, asked: Part, result: Part, digest: Digest, call: Call) -> None:
+        """A call's result has come."""
+        number, outcome, here = block.call, digest.outcome, ids.name(block.number)
+        self.source.update(dict.fromkeys(digest.names, number))
+        self._watch(number, asked, result, outcome, call)
+        if call.command and not call.reads and not outcome.running:
+            self._run(number, call, outcome.failed, here)
+        if outcome.failed and not call.command:
+            return
+        for path in call.changes:
+            self._supersede(path, f"{posixpath.basename(path)} was changed in {here}")
+        if call.effect is Effect.READ and len(result.text) > BLOCK_EFFORT:  # a shorter one may only say "unchanged"
+            for path in call.reads:
+                self._supersede(path, f"read again in {here}", "" if call.whole else call.label)
+        for path in call.reads:
+            self._reads.setdefault(posixpath.basename(path), []).append((path, call.label, number))
+
+    def _watch(self, number: int, asked: Part, result: Part, outcome: Outcome, call: Call) -> None:
+        polled = [] if call.command else self._handles_in(asked.text[:1000])
+        if outcome.running:
+            if handle := HANDLE.search(result.text[:1000]):
+                self.running.setdefault(handle[1], number)
+        elif not STILL_RUNNING.search(result.text[:200]):
+            for handle_text in polled:
+                del self.running[handle_text]
+
+    def _run(self, number: int, call: Call, failed: bool, here: str) -> None:
+        if call.effect not in (Effect.LOOK, Effect.CHECK) and not (failed or call.command in self._failures):
+            return  # doing a thing twice does not undo the first time
+        if earlier := self._runs.get(call.command):
+            self.stale[earlier[0]] = f"run again in {here}"
+        self._runs[call.command] = number, failed
+        if failed:
+            self._failures.setdefault(call.command, []).append(number)
+        else:
+            self.stale.update(dict.fromkeys(self._failures.pop(call.command, ()), f"failed, then passed in {here}"))
+
+    def _supersede(self, path: str, why: str, only_label: str = "") -> None:
+        if reads := self._reads.get(name := posixpath.basename(path)):
+            outdated = [read for read in reads if same_file(read[0], path) and only_label in ("", read[1])]
+            for _, _, number in outdated:
+                self.stale.setdefault(number, why)
+            self._reads[name] = [read for read in reads if read not in outdated]
+
+
+class Insight:
+    """Ask `Conversation.insight`, which brings it up to date."""
+
+    def __init__(self) -> None:
+        self.digests: dict[int, Digest] = {}
+        self.trail = Trail()
+        self._words: dict[str, str] = {}  # so that each name is in memory once
+        self._view: View | None = None
+        self._waiting: list[Block] = []  # last first
+        self._recalled: set[int] = set()
+
+    def heat(self, number: int) -> int:
+        """From 0, cold, to 3, just used."""
+        number = self._speaker(number)
+        idle = self.idle(number)
+        return max(sum(idle < replies for replies in WARM_FOR), RECALLED_HEAT * (number in self._recalled))
+
+    def idle(self, number: int) -> int:
+        """How many replies have come since anything that a block holds was last used."""
+        used_at = self.trail.used_at.get(self._speaker(number))
+        return WARM_FOR[0] if used_at is None else self.trail.replies - used_at
+
+    def stale(self, number: int) -> str:
+        """Why a block is out of date, or "" if it is not."""
+        return self.trail.stale.get(self._speaker(number), "")
+
+    def _speaker(self, number: int) -> int:
+        history = self._view.history if self._view else None
+        position = history.place.get(number) if history else None
+        return (history.blocks[position].call or number) if history and position is not None else number
+
+    def study(self, view: View, describe: Describe) -> bool:
+        """Do a slice of what is new in this view. Returns whether more remains."""
+        if view is not self._view:
+            self._turn_to(view)
+        history, effort = view.history, 0
+        while self._waiting and effort < SLICE:
+            block = self._waiting[-1]
+            part, call, digest = history.part(block.number), describe(block), self.digests.get(block.number)
+            if not digest or digest.length != len(part.text):
+                digest = self.digests[block.number] = self._digest(block, part, call)
+                effort += digest.length
+            self.trail.add(block, part, digest, call)
+            if call and block.call:
+                self.trail.finish(block, history.part(block.call), part, digest, call)
+            self._waiting.pop()
+            effort += BLOCK_EFFORT
+        if effort and not self._waiting:
+            self._gather_recalled(view)
+        return bool(self._waiting)
+
+    def _turn_to(self, view: View) -> None:
+        """After a rewind, or a rewrite by the client, the trail starts again. The digests still hold."""
+        pairs = zip(view.history.blocks, view.history.parts, strict=True)
+        studied = [(block, len(part.text)) for block, part in pairs if block.kind not in UNSTUDIED]
+        if studied[: len(self.trail.followed)] != self.trail.followed:
+            self.trail = Trail()
+            self.digests = {number: digest for number, digest in self.digests.items() if number in view.history.place}
+        self._view = view
+        self._waiting = [block for block, _ in reversed(studied[len(self.trail.followed) :])]
+        self._gather_recalled(view)
+
+    def _gather_recalled(self, view: View) -> None:
+        copied = (number for note in view.arrangement.shape.notes for number in note.about)
+        self._recalled = set(map(self._speaker, (*self.trail.recalled, *copied)))
+
+    def _digest(self, block: Block, part: Part, call: Call | None) -> Digest:
+        text = part.text[:LONGEST_STUDIED]
+        names = names_in(calls.body(text) if block.call else text)
+        if call:
+            names += map(posixpath.basename, (*call.reads, *call.changes))
+        elif block.kind is Kind.USER:
+            names += files_in(text)
+        outcome = calls.outcome(call, part) if call and block.call else ENDED_WELL
+        return Digest(len(part.text), tuple(map(self._words.setdefault, names, names)), outcome)
