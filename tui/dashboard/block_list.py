@@ -91,7 +91,8 @@ class BlockList(Table[Entry]):
         ]
 
     def _state(self, row: BlockRow) -> Span:
-        if action := self.staged.get(row.id):
+        action = self.staged.get(row.id)
+        if action and action != ("restore" if row.state in IN_VIEW else "archive"):  # those would change nothing
             return Span(f"→ {action}", "amber bold")
         if row.state is not State.LIVE:
             return Span(row.state, STATE_INKS.get(row.state, "muted"))

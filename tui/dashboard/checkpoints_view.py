@@ -87,12 +87,14 @@ class CheckpointsView(View[CheckpointInfo]):
 
     def update(self, change: Change) -> None:
         if change & (Change.BLOCKS | Change.OVERVIEW) and self.mirror.connected:
-            attempt(self, self._list)
+            attempt(self, self._list, instead_of="list")
 
     async def _list(self) -> None:
-        found = []
-        if self.mirror.info:
+        try:
             found = (await self.mirror.connection.ask(commands.ListCheckpoints(target=self.mirror.target))).checkpoints
+            self.table.when_empty = Checkpoints.when_empty
+        except ApertureError as error:
+            found, self.table.when_empty = [], str(error)
         if all(checkpoint.name != self.checkpoints.marked for checkpoint in found):
             self.checkpoints.marked = ""
         self.table.fill(sorted(found, key=lambda checkpoint: checkpoint.at, reverse=True))

@@ -32,7 +32,14 @@ SEARCH_LIMIT = 500
 TYPING_SECONDS = 0.15
 
 
+def _protected(row: BlockRow) -> bool:
+    return bool(row.stays) or row.state is State.PINNED
+
+
 def _spans(rows: list[BlockRow]) -> list[str]:
+    """The proxy lets a protected block leave only if its id stands alone."""
+    if all(map(_protected, rows)):
+        return [row.id for row in rows]
     return ids.spans(number_of(row.id) for row in rows)
 
 
@@ -171,8 +178,8 @@ class ContextView(View[Entry]):
         """Blocks that must stay leave only when the user picks them out, not with everything around them."""
         self.mirror.held = True
         rows = self.blocks.take_targets()
-        if action in ("archive", "compress") and not all(row.stays for row in rows):
-            return [row for row in rows if not row.stays]
+        if action in ("archive", "compress") and not all(map(_protected, rows)):
+            return [row for row in rows if not _protected(row)]
         return rows
 
     def action_stage(self, action: str) -> None:
@@ -192,11 +199,12 @@ class ContextView(View[Entry]):
 
     async def _propose(self, actions: Actions, target: commands.Target) -> None:
         outcome = await self.mirror.connection.ask(commands.Propose(target=target, actions=actions, then="stage"))
-        self.plan.preferred = Actor.USER
-        if outcome.plan and outcome.plan.status == "staged":
+        if outcome.plan and outcome.plan.status == "empty":
+            await self.mirror.connection.ask(commands.Discard(target=target))
+            raise ApertureError("\n".join(["That would change nothing.", *outcome.plan.skipped]))
+        if outcome.plan and target == self.mirror.target:
+            self.plan.preferred = Actor.USER
             self.mirror.stage(outcome.plan)
-        else:
-            say(self, "\n".join([outcome.message, *(outcome.plan.skipped if outcome.plan else [])]))
 
     def action_compress(self) -> None:
         if rows := self._targets("compress"):
@@ -227,7 +235,7 @@ class ContextView(View[Entry]):
         async def save(text: str) -> None:
             await self.report(commands.EditSummary(target=target, at=note.ids[0].partition("-")[0], text=text))
 
-        attempt(self, partial(edit_summary, self.app, f"Summary of {' '.join(note.ids)}", note.text, save))
+        attempt(self, partial(edit_summary, self.app, f"Summary of {' '.join(note.ids)}", note.source, save))
 
     def action_switch_plan(self) -> None:
         self.plan.choose_next()
@@ -243,7 +251,9 @@ class ContextView(View[Entry]):
             if not (plan := self.plan.chosen):
                 say(self, "Nothing is staged. Press a to archive the block under the cursor.")
                 return
-            await self.report(command(target=self.mirror.target, staged_by=plan.by))
+            outcome = await self.mirror.connection.ask(command(target=self.mirror.target, staged_by=plan.by))
+            if outcome.plan and outcome.plan.status == "empty":
+                say(self, outcome.message)
 
     def action_undo(self) -> None:
         self.tell(commands.Undo(target=self.mirror.target))

@@ -82,5 +82,5 @@ class PlanPanel(Panel):
 
 
 def _headline(plan: PlanInfo, ink: str, width: int) -> Line:
-    does = ", ".join(f"{action} {' '.join(ids)}" for action, ids in by_action(plan.actions).items())
+    does = ", ".join(plan.done or (f"{action} {' '.join(ids)}" for action, ids in by_action(plan.actions).items()))
     return [Span(f"{plan.status.capitalize()} by {ACTORS[plan.by]}: ", ink), Span(clip(does or plan.reason, width))]

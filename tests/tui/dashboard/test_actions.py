@@ -42,7 +42,6 @@ async def test_the_price_grows_with_the_plan_and_clicks_commit_and_undo_it(proxy
         await user.press("k", "K", "a")
         await user.sees("frees 3.0k")
         await user.click("c commit")
-        await user.sees("Commit is done")
         await user.sees("Committed by you", "with the next request")
         await user.click("u undo")
         await user.until(lambda: proxy.received(commands.Undo))
@@ -56,8 +55,8 @@ async def test_the_price_grows_with_the_plan_and_clicks_commit_and_undo_it(proxy
         (["space", "j", "space"], ["b16", "b18"]),
         (["v", "j", "escape"], ["b17"]),
         (["F", "F", "ctrl+a"], ["b17", "b22"]),
-        (["h"], ["b14-b18"]),  # a whole request, less the user's words
-        (["k", "k", "k"], ["b13"]),  # unless they are picked out
+        (["h"], ["b16-b18"]),  # a whole request, less the user's words and pins
+        (["k", "K", "K"], ["b13", "b14", "b15"]),  # unless they are picked out
     ],
 )
 async def test_what_an_action_applies_to(proxy, dashboard, keys, ids):
@@ -134,7 +133,15 @@ async def test_a_refused_summary_stays_in_its_box(proxy, dashboard):
 
 
 async def test_a_summary_shows_its_quality_and_is_edited_in_a_box_without_an_editor(proxy, dashboard):
-    note = NoteInfo("b9", ["b6-b11"], "A drawer.", 9, summary=True, quality=Quality(0.75, 0.04, ["useCart"]))
+    note = NoteInfo(
+        "b9",
+        ["b6-b11"],
+        "[Summary] A drawer.",
+        9,
+        source="A drawer.",
+        summary=True,
+        quality=Quality(0.75, 0.04, ["useCart"]),
+    )
     proxy.context.cuts = [replace(proxy.context.cuts[0], notes=[note])]
     async with dashboard() as user:
         await user.press("e")

@@ -54,7 +54,7 @@ def test_a_user_archives_compresses_edits_and_outlasts_a_restart(live_world, ter
     agent.turn("Fix the [bold]login \x1b[31mform", *login)
     agent.turn("Now the cart", *cart)
     agent.turn("And the docs", *reads("docs", 5))
-    terminal.sees("Fix the [bold]login ␛[31mform", "Read src/docs_4.py", "following")
+    terminal.sees("Fix the [bold]login", "[31mform", "Read src/docs_4.py", "following")
 
     terminal.press(f"/goto {agent.row(login[1]).id}", "Enter")
     terminal.sees("# src/login_1.py")

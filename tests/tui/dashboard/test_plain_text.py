@@ -26,7 +26,7 @@ def odd_proxy(proxy):
     words = dict.fromkeys(("title", "folder", "client", "model", "last_cut", "trouble"), ODD)
     context.info = replace(context.info, **words, budget=replace(context.info.budget, limited_by=ODD))
     context.rows = [replace(row, label=ODD, stale=ODD) for row in context.rows]
-    note = replace(context.cuts[0].notes[0], text=ODD, summary=True)
+    note = replace(context.cuts[0].notes[0], text=ODD, source=ODD, summary=True)
     context.cuts = [replace(context.cuts[0], reason=ODD, notes=[note])]
     proxy.texts = {row.id: ODD for row in context.rows}
     proxy.exchanges = [replace(each, host=ODD, path=ODD, model=ODD, remark=ODD, miss=ODD) for each in proxy.exchanges]
