@@ -11,7 +11,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from aperture_ctx.addon.bodies import MEGABYTE
 from aperture_ctx.addon.masking import HeaderFields
+from aperture_ctx.addon.runtime import release_memory
 from aperture_ctx.addon.tee import AWS_STREAM, Tee, aws_payloads, events
 from aperture_ctx.addon.traffic import Bodies, Traffic
 from aperture_ctx.engine.dialects.base import Dialect
@@ -20,7 +22,8 @@ from aperture_ctx.engine.hub import Hub
 
 BREATH = 0.001  # seconds before a slice of deferred work, in which pending bytes move on
 PATIENCE = 0.2  # seconds for which a request has the loop to itself
-HEAVY_REPLY = 256 * 1024
+HEAVY_REPLY = MEGABYTE // 4
+CHURN_LIMIT = 24 * MEGABYTE
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +55,7 @@ class Desk:
         self._unread: deque[Exchange] = deque()
         self._timer: asyncio.TimerHandle | None = None
         self._chores: set[asyncio.Task[None]] = set()
+        self._churn = 0  # bytes of requests since memory was last given back
         self._closed = False
 
     def expect_request(self) -> None:
@@ -60,6 +64,7 @@ class Desk:
     async def prepare(self, incoming: Incoming, headers: HeaderFields) -> Exchange:
         began = self._loop.time()
         async with self._turn:
+            self._churn += len(incoming.body)
             if self._unread:
                 await self._read_replies()
             if self.hub.is_heavy(incoming):
@@ -113,11 +118,18 @@ class Desk:
         async with self._turn:
             await self._read_replies()
             try:
-                if self.hub.settle() and not self._timer:
+                if await self._loop.run_in_executor(self._thread, self._settle) and not self._timer:
                     self._catch_up_in(BREATH)
             except Exception as error:
                 self._report("Work between requests failed", error)
             self._announce()
+
+    def _settle(self) -> bool:
+        more = self.hub.settle()
+        if self._churn > CHURN_LIMIT and not more:
+            self._churn = 0
+            release_memory()
+        return more
 
     async def _read_replies(self) -> None:
         while self._unread:

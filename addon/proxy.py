@@ -1,8 +1,6 @@
 """The mitmproxy addon."""
 
-import gc
 import logging
-import sys
 
 from mitmproxy import addonmanager, connection, ctx, http
 from mitmproxy.proxy import layer, server_hooks
@@ -14,8 +12,6 @@ from aperture_ctx.addon.relay import Relay, Visit
 from aperture_ctx.addon.service import Service
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.locations import socket_file
-
-SWITCH_INTERVAL = 0.001  # seconds that a stream waits for the interpreter while the engine's thread has it
 
 logger = logging.getLogger(__name__)
 
@@ -60,8 +56,6 @@ class Hooks:
         info = self._service.info()
         print("Aperture is running. Open the dashboard with `aperture`, and connect a client:")
         print(*(f"  {line}" for line in info.connect), *info.problems, sep="\n", flush=True)
-        sys.setswitchinterval(SWITCH_INTERVAL)
-        gc.freeze()  # a full collection would otherwise walk every imported module while a request waits
 
     def done(self) -> None:
         self._socket_file.unlink(missing_ok=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from aperture_ctx.addon import listening
+from aperture_ctx.addon import listening, runtime
 from aperture_ctx.addon.clients import CLIENTS, connect_lines
 from aperture_ctx.addon.desk import Desk
 from aperture_ctx.addon.lock import take_state
@@ -28,6 +28,7 @@ class Service:
     def __init__(self) -> None:
         folder = state_dir()
         self._lock = take_state(folder)
+        runtime.tune()
         self.settings = LiveSettings(config_file())
         self.routes = Routes(folder / "routes.json")
         self.onward = Onward()
