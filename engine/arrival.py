@@ -31,6 +31,9 @@ def arrive(conversation: Conversation, request: Request, history: History, retry
     if record.model and record.model != request.params.model:
         conversation.change_model(request.params.model)
     conversation.advance(history)
+    conversation.client_messages = request.messages
+    if len(history.messages) == len(request.messages):
+        conversation.seed = []  # the client's summary has taken its place
     _take_note(conversation, request, history)
     if conversation.uncounted_length > HEAVY_TEXT:
         conversation.count()
@@ -70,6 +73,7 @@ def _take_note(conversation: Conversation, request: Request, history: History) -
     record, incoming, params, profile = conversation.record, request.incoming, request.params, conversation.profile
     record.updated, record.api, record.model = incoming.at, incoming.dialect.name, params.model
     record.tip, record.length, record.answered = history.tip, len(history.blocks), False
+    record.last_words, record.compacting = "", False
     record.run, record.folder = incoming.run or record.run, record.folder or incoming.folder
     record.window = profile.window(params.model, incoming.headers)
     record.untouched = incoming.untouchable or params.held_by_server
@@ -98,6 +102,7 @@ def answered(conversation: Conversation, exchange: ExchangeInfo, reply: Reply) -
     """The provider took the latest view."""
     record, history, arrangement = conversation.record, conversation.history, conversation.arrangement
     record.answered, record.reply_id, record.accepted = True, reply.id, len(conversation.ledger.entries)
+    record.last_words = reply.text if reply.text.strip() and not reply.calls_tools else ""
     conversation.untried.clear()
     if reply.usage and reply.usage.input:
         conversation.measure(reply.usage)

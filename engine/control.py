@@ -1,25 +1,26 @@
 """The engine's door for commands from the socket."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from aperture_ctx.engine import reports
+from aperture_ctx.engine import checkpoints, ids, reports
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.hub import Hub
 from aperture_ctx.engine.orders import numbers_in, order_from
 from aperture_ctx.engine.planning import commits
+from aperture_ctx.engine.planning.going_back import FILES_UNCHANGED
 from aperture_ctx.engine.planning.planner import Draft
 from aperture_ctx.engine.planning.wording import plan_info
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
-from aperture_ctx.engine.protocol.records import Account, Blocks, ConversationInfo, Outcome, Overview
+from aperture_ctx.engine.protocol.records import Account, Blocks, Checkpoints, ConversationInfo, Outcome, Overview
 from aperture_ctx.engine.settings import write_settings
-from aperture_ctx.engine.store import directory
+from aperture_ctx.engine.store import directory, snapshots
 from aperture_ctx.engine.words import Actor
 
 NOTHING_YET = "No conversation has passed through Aperture yet. Start one with `aperture run claude`."
@@ -68,6 +69,24 @@ class Control:
             raise ApertureError(missing)
         return conversation
 
+    def check_fork(self, name: str, apis: Sequence[str], folder: str) -> str:
+        """The value of `Incoming.checkpoint` for NAME, or for CONVERSATION/NAME."""
+        prefix, _, name = name.rpartition("/")
+        holders = [found for found in map(self.roster.get, snapshots.holders(self.database, name)) if found]
+        if prefix or checkpoints.AUTOMATIC.fullmatch(name):
+            source = self.find(Target(id=prefix, folder=folder))
+        elif holders:
+            source = next((holder for holder in holders if holder.record.folder == folder), holders[0])
+        else:
+            raise ApertureError(f"There is no checkpoint {name[:64]!r}. `aperture checkpoint list` lists them.")
+        checkpoints.named(source, name)
+        if apis and source.record.api not in apis:
+            raise ApertureError(
+                f"Checkpoint {name!r} was made on the {source.record.api} API, and this client speaks"
+                f" {' or '.join(apis)}. Start the fork with {source.profile.title}."
+            )
+        return f"{source.id}/{name}"
+
     def _overview(self) -> Overview:
         infos = {}
         with suppress(StoreError):  # it is among the problems
@@ -99,6 +118,11 @@ class Control:
                 rows = reports.Rows(conversation, commits.outlook(conversation, now))
                 numbers = sorted(numbers_in(command.ids, conversation.last_number) & conversation.blocks.keys())
                 return Blocks(reports.info(conversation), [rows.detail(conversation.blocks[n]) for n in numbers])
+            case commands.ListCheckpoints():
+                found = [checkpoints.describe(conversation, moment) for moment in checkpoints.moments(conversation)]
+                return Checkpoints(reports.info(conversation), found)
+            case commands.CompareCheckpoints():
+                return checkpoints.compare(conversation, command.first, command.second)
             case commands.ListExchanges():
                 return [*conversation.shelf.exchanges(), *conversation.backlog.exchanges]
         with conversation.change():
@@ -142,6 +166,18 @@ def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -
             if cancelled := commits.cancel_last(conversation):
                 return Outcome(f"Cancelled the {cancelled.by}'s plan, which was still waiting for a request.")
             return _committed(commits.undo(conversation, now))
+        case commands.MakeCheckpoint():
+            moment = checkpoints.make(conversation, command.name, now)
+            return Outcome(
+                f"Made checkpoint {moment.name!r} at {ids.name(moment.last)}, {ids.short(moment.tokens)} tokens."
+            )
+        case commands.DeleteCheckpoint():
+            checkpoints.delete(conversation, command.name)
+            return Outcome(f"Deleted checkpoint {command.name!r}.")
+        case commands.GoBack():
+            draft = commits.commit(conversation, checkpoints.going_back(conversation, command.name), now)
+            message = f"With your next message the model goes back to {command.name!r}, and later work is archived."
+            return Outcome(f"{message} {FILES_UNCHANGED}", plan=plan_info(draft, "committed", "with your next message"))
         case commands.Pause():
             conversation.record.paused = command.paused
             if command.paused:

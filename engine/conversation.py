@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from aperture_ctx.engine import calls
 from aperture_ctx.engine.arrangement import Arrangement, size
 from aperture_ctx.engine.backlog import Backlog
@@ -12,6 +14,7 @@ from aperture_ctx.engine.blocks import UNCOUNTED, Block
 from aperture_ctx.engine.budget import budget_for
 from aperture_ctx.engine.dialects import DIALECTS
 from aperture_ctx.engine.dialects.base import Dialect
+from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.history import History, build
 from aperture_ctx.engine.labels import label_for
 from aperture_ctx.engine.layout import Layout
@@ -26,6 +29,7 @@ from aperture_ctx.engine.protocol.records import Budget, Usage
 from aperture_ctx.engine.record import Record
 from aperture_ctx.engine.render import View, render
 from aperture_ctx.engine.settings import Settings
+from aperture_ctx.engine.store import snapshots
 from aperture_ctx.engine.store.database import Database
 from aperture_ctx.engine.store.prices import PriceList
 from aperture_ctx.engine.store.shelf import Shelf
@@ -55,6 +59,8 @@ class Conversation:
         self.with_text: set[int] = set()  # blocks whose text is stored, or soon will be
         self.in_flight = 0
         self.untried: list[Order] = []  # carried out, and not yet taken by the provider
+        self.seed: list[Message] = []  # see forks.py
+        self.client_messages: list[Message] = []  # of the latest main request, as they came
         self.latest: View | None = None  # None until a request or a reader needs it
         self.used_at_most = record.used
         self._meter = Meter()
@@ -225,6 +231,12 @@ class Conversation:
 
     # The ledger.
 
+    def check_editable(self) -> None:
+        if self.record.untouched:
+            raise ApertureError(f"This conversation is never rewritten, as {self.record.untouched}.")
+        if not self.history.blocks:
+            raise ApertureError("This conversation's text has expired. Resume it in the client, and it comes back.")
+
     def append(self, entry: Entry) -> None:
         """Only inside `change`."""
         self.ledger.append(entry)
@@ -257,7 +269,11 @@ class Conversation:
     def save(self, durable: bool = False) -> None:
         """The record, the ids and the ledger together, as each refers to the others."""
         entries = self.ledger.entries[self.saved_entries :]
+        record = replace(self.record, seeded=bool(self.seed))
         with self.world.database.writing(durable):
-            self.shelf.save(self.record, self.backlog.blocks.values(), entries, self.saved_entries)
+            self.shelf.save(record, self.backlog.blocks.values(), entries, self.saved_entries)
+            if self.seed and not self.record.seeded:
+                snapshots.save_seed(self.world.database, self.id, [message.raw for message in self.seed])
+        self.record.seeded = record.seeded
         self.backlog.blocks.clear()
         self.saved_entries += len(entries)

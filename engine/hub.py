@@ -11,10 +11,11 @@ import msgspec
 
 from aperture_ctx.engine import accounts, arrival, refusals, reports, tokens
 from aperture_ctx.engine.conversation import Conversation, World
-from aperture_ctx.engine.errors import LedgerUnavailableError, StoreError, UnreadableBodyError
+from aperture_ctx.engine.errors import ApertureError, LedgerUnavailableError, StoreError, UnreadableBodyError
 from aperture_ctx.engine.exchange import Incoming, Outgoing
+from aperture_ctx.engine.expiry import Expiry
 from aperture_ctx.engine.ledger import Plan
-from aperture_ctx.engine.parts import Endpoint, Reply
+from aperture_ctx.engine.parts import Reply
 from aperture_ctx.engine.planning import autopilot
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.protocol.records import ExchangeInfo
@@ -27,8 +28,8 @@ from aperture_ctx.engine.store.prices import PriceList
 from aperture_ctx.engine.words import Purpose
 
 HEAVY_BYTES = 256 * 1024
+OPENING_MESSAGES = 8
 ADVANCING = (Purpose.MAIN, Purpose.RETRY)
-PURPOSES = {Endpoint.COUNT: Purpose.COUNT, Endpoint.COMPACT: Purpose.COMPACTION}
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +45,7 @@ class Hub:
         self.settings = settings
         self.world = World(Database(state_dir / "aperture.db"), PriceList(state_dir), settings.current())
         self.roster = Roster(self.world, profiles)
+        self._expiry, self._latest_request = Expiry(self.roster), 0.0
         self._store_problem = ""
         self._changes: set[str] = set()
         self._unsettled: dict[str, Conversation] = {}
@@ -77,18 +79,19 @@ class Hub:
 
     def _overlap_for(self, incoming: Incoming) -> Overlap:
         if not self._overlap or self._overlap[0] is not incoming:
-            histories = (c.latest.history for c in self.roster.latest_first() if c.latest)
-            self._overlap = incoming, find_overlap(incoming, histories)
+            earlier = (c.client_messages for c in self.roster.latest_first() if c.record.api == incoming.dialect.name)
+            self._overlap = incoming, find_overlap(incoming, earlier)
         return self._overlap[1]
 
     def is_heavy(self, incoming: Incoming) -> bool:
         if not self.world.prices.ready:
             return True
         overlap = self._overlap_for(incoming)
-        return len(incoming.body) - (overlap.end - overlap.start) > HEAVY_BYTES
+        may_start_a_fork = bool(incoming.checkpoint) and overlap.count < OPENING_MESSAGES
+        return may_start_a_fork or len(incoming.body) - (overlap.end - overlap.start) > HEAVY_BYTES
 
     def prepare(self, incoming: Incoming) -> Outgoing:
-        self.world.settings = self.settings.current()
+        self.world.settings, self._latest_request = self.settings.current(), incoming.at
         info = ExchangeInfo(
             id=incoming.id, at=incoming.at, host=incoming.host, path=incoming.path, purpose=Purpose.UNTOUCHED
         )
@@ -105,7 +108,7 @@ class Hub:
         try:
             return self._forward(request, info, bool(untouched)) if request.messages else Outgoing(info)
         except Exception as error:
-            if not isinstance(error, StoreError):
+            if not isinstance(error, ApertureError):
                 logger.exception("A request could not be prepared")
             if untouched or self._has_no_entries(info.conversation):
                 info.purpose, info.remark = Purpose.UNTOUCHED, f"Forwarded as it came: {error}"
@@ -114,12 +117,12 @@ class Hub:
 
     def _has_no_entries(self, conversation_id: str | None) -> bool:
         conversation = self.roster.loaded.get(conversation_id or "")
-        return conversation is not None and not conversation.ledger.entries
+        return conversation is not None and not (conversation.ledger.entries or conversation.seed)
 
     def _forward(self, request: Request, info: ExchangeInfo, untouched: bool) -> Outgoing:
         incoming = request.incoming
         conversation, history = self.roster.locate(request)
-        purpose = PURPOSES.get(incoming.endpoint, request.origin.purpose)
+        purpose = request.purpose
         if purpose is Purpose.MAIN:
             self.roster.enrol(conversation, len(incoming.body))
         if conversation.id in self.roster.loaded:
@@ -132,9 +135,10 @@ class Hub:
             view = conversation.view
         else:
             view = render(history, conversation.ledger, conversation.latest)
+            conversation.record.compacting |= purpose is Purpose.COMPACTION
         outgoing = Outgoing(info, sent=Sent(conversation, view if purpose in ADVANCING else None))
         info.purpose = Purpose.UNTOUCHED if untouched else purpose
-        if not untouched and not view.arrangement.edits_nothing:
+        if not untouched and (len(history.messages) > len(request.messages) or not view.arrangement.edits_nothing):
             fields, outgoing.headers = view.fields(request)
             outgoing.body = incoming.dialect.join(fields, view.messages(request.params.markers))
             info.forwarded_bytes = len(outgoing.body)

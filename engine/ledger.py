@@ -21,6 +21,7 @@ class NoteKind(StrEnum):
     SUMMARY = "summary"
     RECALL = "recall"
     NOTICE = "notice"
+    RETURN = "return"  # to a checkpoint
 
 
 class Note(Struct, frozen=True, kw_only=True, omit_defaults=True, eq=False):

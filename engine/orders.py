@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from aperture_ctx.engine import ids
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.moments import Moment
 from aperture_ctx.engine.protocol.records import Actions, Compress, Quality
 from aperture_ctx.engine.words import Actor
 
@@ -33,6 +34,7 @@ class Order(Struct, frozen=True, kw_only=True, omit_defaults=True):
     unpin: Numbers = NONE
     named: Numbers = NONE  # given one by one: a range passes over what usually stays
     undo: bool = False
+    back_to: Moment | None = None
     rebuild: bool = False  # write every index again, from the originals
 
     @property

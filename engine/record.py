@@ -19,6 +19,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     title: str = ""
     folder: str = ""
     run: str = ""
+    seeded: bool = False  # it started from a checkpoint, whose messages still go first
 
     # The last main request.
     updated: float = 0.0
@@ -27,6 +28,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     length: int = 0  # in blocks
     answered: bool = False
     reply_id: str = ""
+    last_words: str = ""  # the reply, if it ended the model's turn
+    compacting: bool = False  # the client has asked for a summary since
     model: str = ""
     window: int | None = None  # the usage at which the client compacts
     refused_at: int | None = None  # the size at which this model's provider said that it was too long
@@ -48,6 +51,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     paused: bool = False
     staged: dict[Actor, Order] = {}
     pending: tuple[Order, ...] = ()  # committed, and waiting for a request
+    deleted_checkpoints: tuple[str, ...] = ()  # the automatic ones, by their cuts
     accepted: int = 0  # how many ledger entries the provider has taken
     quiet_until: int = 0  # after a refusal, the request at which Aperture acts by itself again
     refusals: int = 0

@@ -112,7 +112,8 @@ class Rows:
 
 def _note_info(note: Note) -> NoteInfo:
     spans, is_summary = ids.spans(note.hides or note.about), note.kind is NoteKind.SUMMARY
-    return NoteInfo(ids.name(note.at), spans, note.content.text, note.tokens, is_summary, note.quality)
+    source = note.source if is_summary else ""
+    return NoteInfo(ids.name(note.at), spans, note.content.text, note.tokens, is_summary, note.quality, source)
 
 
 def _cut_infos(arrangement: Arrangement) -> list[CutInfo]:

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 
 from aperture_ctx.engine.errors import UnreadableBodyError
 from aperture_ctx.engine.exchange import Incoming
-from aperture_ctx.engine.history import History
-from aperture_ctx.engine.parts import Fields, Message, Params
+from aperture_ctx.engine.parts import Endpoint, Fields, Message, Params
 from aperture_ctx.engine.profile import Origin
+from aperture_ctx.engine.words import Purpose, Role
 
 ARRAY_OPENING = re.compile(rb"\s*:\s*\[\s*")
 SEPARATOR = re.compile(rb"\s*,\s*")
+PURPOSES = {Endpoint.COUNT: Purpose.COUNT, Endpoint.COMPACT: Purpose.COMPACTION}
 STAND_IN = b'"%s"' % secrets.token_hex(8).encode()
 
 
@@ -33,6 +34,14 @@ class Request:
     params: Params
     messages: list[Message]
     origin: Origin
+
+    @property
+    def has_replies(self) -> bool:
+        return any(message.role is Role.ASSISTANT for message in self.messages)
+
+    @property
+    def purpose(self) -> Purpose:
+        return PURPOSES.get(self.incoming.endpoint, self.origin.purpose)
 
 
 def _array_start(body: bytes, key: str) -> int | None:
@@ -59,16 +68,15 @@ def _overlap(body: bytes, start: int, messages: Sequence[Message]) -> Overlap:
     return Overlap(messages, count, start, end)
 
 
-def find_overlap(incoming: Incoming, histories: Iterable[History]) -> Overlap:
+def find_overlap(incoming: Incoming, earlier: Iterable[Sequence[Message]]) -> Overlap:
+    """`earlier` are the messages of recent requests to the same API, the latest first."""
     best, body = Overlap(), incoming.body
     if (start := _array_start(body, incoming.dialect.array_key)) is not None:
-        for history in histories:
-            if history.dialect is incoming.dialect:
-                found = _overlap(body, start, history.messages)
-                if found.count > best.count:
-                    best = found
-                if len(body) - best.end < best.end - start and best.count >= len(history.messages) - 2:
-                    break
+        for messages in earlier:
+            if (found := _overlap(body, start, messages)).count > best.count:
+                best = found
+                if best.count >= len(messages) - 2 and len(body) - best.end < best.end - start:
+                    break  # it continues this one
     return best
 
 

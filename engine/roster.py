@@ -3,19 +3,19 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from copy import copy
 
+from aperture_ctx.engine import checkpoints, forks
 from aperture_ctx.engine.blocks import Block, on_spine
 from aperture_ctx.engine.conversation import Conversation, World
-from aperture_ctx.engine.errors import StoreError
+from aperture_ctx.engine.dialects import DIALECTS
+from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.history import History, build
-from aperture_ctx.engine.ledger import Answer, Entry, Plan
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.record import Record
 from aperture_ctx.engine.request import Request
-from aperture_ctx.engine.store import directory
+from aperture_ctx.engine.store import directory, snapshots
 from aperture_ctx.engine.store.shelf import Shelf
-from aperture_ctx.engine.words import Kind, Role
+from aperture_ctx.engine.words import Kind, Purpose
 
 KEPT_BYTES = 6 * 1024 * 1024  # of idle histories; in memory they take about four times that
 KEPT_CONVERSATIONS = 32
@@ -42,6 +42,8 @@ class Roster:
             conversation = Conversation(self.world, profile, record, shelf.blocks(), shelf.entries())
             conversation.saved_entries = len(conversation.ledger.entries)
             conversation.with_text = shelf.numbers_with_text()
+            if record.seeded:
+                conversation.seed = [*map(DIALECTS[record.api].parse, snapshots.seed(shelf.database, record.id))]
             self.loaded[conversation_id] = conversation
             self._last_use[conversation_id] = self._requests, 4 * record.used
         return self.loaded[conversation_id]
@@ -79,7 +81,7 @@ class Roster:
         try:
             return self._locate(request)
         except StoreError:
-            if any(message.role is Role.ASSISTANT for message in request.messages):
+            if request.has_replies or request.incoming.checkpoint:
                 raise
             return _reading(self._create(request), request)
 
@@ -92,18 +94,31 @@ class Roster:
             return _reading(next(followed, None) or self._create(request), request)
         if not session and (continued := self._continued(self._sharing_an_opening(request), request)):
             return continued
-        if not any(message.role is Role.ASSISTANT for message in request.messages):
-            return _reading(self._create(request), request)
+        if not request.has_replies:
+            return _reading(self._start(request), request)
 
-        alone = build(History(request.incoming.dialect), (), request.messages, request.incoming.profile, {}, 1)
-        relatives = self._relatives(request, alone)
+        relatives = self._relatives(request)
         if not session and (continued := self._continued(reversed(relatives), request)):
             return continued
-        inheritances = [(_inherited(relative, alone), relative) for relative in relatives]
+        conversation = self._create(request)
+        inheritances = [(_shared_with(relative, request), relative) for relative in relatives]
         blocks, ancestor = max(inheritances, key=lambda found: _spine_length(found[0]), default=([], None))
         if ancestor and any(block.kind in (Kind.CALL, Kind.REPLY) for block in blocks):
-            return _reading(self._fork(request, ancestor, blocks), request)
-        return _reading(self._create(request), request)
+            forks.inherit(conversation, ancestor, blocks)
+        return _reading(conversation, request)
+
+    def _start(self, request: Request) -> Conversation:
+        """A run's first conversation starts from the run's checkpoint; one after a /clear does not."""
+        incoming, conversation = request.incoming, self._create(request)
+        source_id, _, name = incoming.checkpoint.partition("/")
+        if name and request.purpose is Purpose.MAIN and not request.origin.subagent:
+            self.save_records()
+            if not (incoming.run and directory.latest(self.world.database, "run", incoming.run)):
+                if not (source := self.get(source_id)):
+                    raise ApertureError(f"The conversation of checkpoint {name!r} has been forgotten.")
+                conversation.record.run = incoming.run
+                forks.plant(conversation, source, checkpoints.named(source, name), request)
+        return conversation
 
     def _with_session(self, client: str, session: str) -> Conversation | None:
         for conversation in self.latest_first():
@@ -115,7 +130,7 @@ class Roster:
     def _sharing_an_opening(self, request: Request) -> Iterator[Conversation]:
         """The quick way to the usual case, in which a request repeats the one before and adds a little."""
         for conversation in self.latest_first():
-            known = conversation.latest.history.messages if conversation.latest else []
+            known = conversation.client_messages
             settled = max(0, len(known) - 2)  # the last two may have had cache markers
             if known and len(request.messages) < len(known) + 64 and request.messages[:settled] == known[:settled]:
                 yield conversation
@@ -129,23 +144,24 @@ class Roster:
                 continue
             if not best or record.length > best[0].record.length:
                 _, history = _reading(conversation, request)
-                best = (conversation, history) if _extends(conversation, history) else best
+                best = (conversation, history) if _extends(conversation, request, history) else best
         return best
 
-    def _relatives(self, request: Request, alone: History) -> list[Conversation]:
+    def _relatives(self, request: Request) -> list[Conversation]:
         """Those that know the furthest part of this history, the oldest first."""
         client, parent_session = request.incoming.profile.name, request.origin.parent
         if parent_session and (parent := self._with_session(client, parent_session)):
             return [parent]
         with suppress(StoreError):  # what cannot be written holds no entries
             self.save_records()
+        alone = build(History(request.incoming.dialect), (), request.messages, request.incoming.profile, {}, 1)
         spine = [block.key for block, part in alone.new if on_spine(block.kind, part)]
         found = directory.knowing_furthest(self.world.database, spine)
         if len(found) > KEPT_CONVERSATIONS:
             found = [found[0], *found[-KEPT_CONVERSATIONS:]]
         return [conversation for conversation in map(self.get, found) if conversation]
 
-    def _create(self, request: Request, blocks: Iterable[Block] = (), entries: Iterable[Entry] = ()) -> Conversation:
+    def _create(self, request: Request) -> Conversation:
         profile, origin = request.incoming.profile, request.origin
         record = Record(
             id=secrets.token_hex(4), session=origin.session, client=profile.name, api=request.incoming.dialect.name
@@ -155,22 +171,7 @@ class Roster:
             with suppress(StoreError):
                 parent = self._with_session(profile.name, origin.parent) if origin.parent else None
                 record.parent = parent.id if parent else None
-        return Conversation(self.world, profile, record, blocks, entries)
-
-    def _fork(self, request: Request, ancestor: Conversation, blocks: list[Block]) -> Conversation:
-        """Ids go on from the ancestor's, so that its notes stay true."""
-        numbers, ledger = {block.number for block in blocks}, ancestor.ledger
-        entries: list[Plan | Answer] = [*ledger.plans.values(), *ledger.answers.values()]
-        shared = [entry for entry in entries if entry.anchor in numbers]
-        fork = self._create(request, map(copy, blocks), shared)
-        fork.backlog.changed(fork.blocks.values())
-        record, source = fork.record, ancestor.record
-        record.parent, record.relation = record.parent or ancestor.id, record.relation or "fork"
-        record.next_number, record.accepted = source.next_number, len(shared)
-        record.model, record.bias, record.drift = source.model, source.bias, source.drift
-        record.cache_expires, record.paused = source.cache_expires, source.paused
-        record.found_binding, record.refuses_drop_block = source.found_binding, source.refuses_drop_block
-        return fork
+        return Conversation(self.world, profile, record, (), ())
 
 
 def _reading(conversation: Conversation, request: Request) -> tuple[Conversation, History]:
@@ -181,15 +182,24 @@ def _reading(conversation: Conversation, request: Request) -> tuple[Conversation
             messages = earlier
         else:
             messages = [*earlier, *messages]
+    elif conversation.seed and (request.purpose is Purpose.MAIN or request.has_replies):
+        seeded = conversation.read(dialect, request.params.head, forks.sown(conversation.seed, messages))
+        if not _was_compacted(conversation, request, seeded):
+            return conversation, seeded
     return conversation, conversation.read(dialect, request.params.head, messages)
 
 
-def _extends(conversation: Conversation, history: History) -> bool:
+def _was_compacted(conversation: Conversation, request: Request, history: History) -> bool:
+    record = conversation.record
+    return record.compacting and request.purpose is Purpose.MAIN and len(history.blocks) < record.length
+
+
+def _extends(conversation: Conversation, request: Request, history: History) -> bool:
     record = conversation.record
     tip = conversation.catalog.get(record.tip)
     if not tip or tip.number not in history.place:
         return False
-    if history.first_reply is None:  # the same opening again is another conversation, unless it is a retry
+    if not request.has_replies:  # the same opening again is another conversation, unless it is a retry
         return not (record.answered or conversation.in_flight or history.new)
     end = history.place[tip.number]
     strangers = [part for block, part in history.new if block.kind is Kind.USER and history.place[block.number] < end]
@@ -198,13 +208,14 @@ def _extends(conversation: Conversation, history: History) -> bool:
     return all(block.agrees_with(part) for block, part in history.pairs(history.shared))
 
 
-def _inherited(relative: Conversation, alone: History) -> list[Block]:
+def _shared_with(relative: Conversation, request: Request) -> list[Block]:
     """The relative's blocks on the path that this history shares with it from the start."""
+    dialect, messages = request.incoming.dialect, forks.sown(relative.seed, request.messages)
     blocks = []
-    for block, part in alone.new:
-        known = relative.catalog.get(block.key)
-        if known and known.agrees_with(part):
-            blocks.append(known)
+    for block, part in relative.read(dialect, (), messages).pairs(0):
+        known = block.number in relative.blocks
+        if known and block.agrees_with(part):
+            blocks.append(block)
         elif known or on_spine(block.kind, part):
             break
     return blocks

@@ -9,6 +9,7 @@ from aperture_ctx.engine.arrangement import Arrangement, Shape
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.ledger import Note, NoteKind, Plan
 from aperture_ctx.engine.orders import Order
+from aperture_ctx.engine.planning.going_back import shape_at
 from aperture_ctx.engine.planning.price import first_difference, price_of
 from aperture_ctx.engine.planning.reshape import last_undoable, recall_notes, reshape, shape_before
 from aperture_ctx.engine.planning.selection import Selection
@@ -30,7 +31,7 @@ class Draft:
 
     @property
     def changes_nothing(self) -> bool:
-        return self.before.shape == self.after.shape and not (self.plan.cut or self.order.recall)
+        return self.before.shape == self.after.shape and not (self.plan.cut or self.order.recall or self.order.back_to)
 
 
 def work_out(conversation: Conversation, order: Order, now: float, base: Arrangement | None = None) -> Draft:
@@ -41,6 +42,11 @@ def work_out(conversation: Conversation, order: Order, now: float, base: Arrange
         shape = shape_before(conversation, base, undone) if undone else base.shape
         draft = draft_for(conversation, order, base, shape, now)
         draft.plan = draft.after.plans[-1] = replace(draft.plan, undoable=False, undoes=undone.id if undone else "")
+        return draft
+    if order.back_to:
+        shape, told = shape_at(conversation, order.back_to) or (base.shape, [])
+        draft = draft_for(conversation, order, base, shape, now, told)
+        draft.must_wait |= all(block.kind is not Kind.USER for block in conversation.history.trailing)
         return draft
     selection = Selection(conversation, order, base)
     edge = conversation.history.edge if order.recall else None

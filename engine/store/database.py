@@ -1,6 +1,7 @@
 """The SQLite file. Every failure becomes a StoreError, and the next use tries again."""
 
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -51,7 +52,7 @@ class Database:
     def reading(self) -> Iterator[sqlite3.Connection]:
         try:
             yield self._connect()
-        except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        except (sqlite3.Error, OSError, msgspec.DecodeError, zlib.error) as error:
             raise StoreError(f"The database {self.path} cannot be used: {error}") from error
 
     @contextmanager

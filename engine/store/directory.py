@@ -35,6 +35,11 @@ def starting_with(database: Database, prefix: str) -> list[str]:
     return [found for (found,) in database.rows("SELECT id FROM conversations WHERE instr(id, ?) = 1", prefix)]
 
 
+def idle_since(database: Database, time: float) -> list[str]:
+    """Those whose text has not expired yet."""
+    return [found for (found,) in database.rows("SELECT id FROM conversations WHERE updated < ? AND NOT expired", time)]
+
+
 def with_subagents(database: Database, conversation: str) -> list[str]:
     query = """
         WITH RECURSIVE family(member) AS (

@@ -7,6 +7,7 @@ MIGRATIONS = (
         client TEXT NOT NULL,
         session TEXT NOT NULL,
         updated REAL NOT NULL,
+        expired INTEGER NOT NULL DEFAULT 0,
         record BLOB NOT NULL,
         info BLOB
     );
@@ -38,6 +39,19 @@ MIGRATIONS = (
         position INTEGER NOT NULL,
         raw BLOB NOT NULL,
         PRIMARY KEY (conversation, position)
+    );
+
+    CREATE TABLE checkpoints (
+        conversation TEXT NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        name TEXT NOT NULL,
+        moment BLOB NOT NULL,
+        messages BLOB NOT NULL,
+        PRIMARY KEY (conversation, name)
+    );
+
+    CREATE TABLE seeds (
+        conversation TEXT PRIMARY KEY REFERENCES conversations ON DELETE CASCADE,
+        messages BLOB NOT NULL
     );
 
     CREATE TABLE exchanges (

@@ -55,7 +55,8 @@ class Shelf:
         with self.database.writing() as connection:
             connection.execute(
                 "INSERT INTO conversations (id, client, session, updated, record) VALUES (?, ?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET updated = excluded.updated, record = excluded.record",
+                " ON CONFLICT DO UPDATE SET expired = expired AND updated = excluded.updated,"
+                " updated = excluded.updated, record = excluded.record",
                 (self.id, record.client, record.session, record.updated, encode(record)),
             )
             connection.executemany(
@@ -92,6 +93,15 @@ class Shelf:
                     "INSERT INTO texts (conversation, number, text, images) VALUES (?, ?, ?, ?)",
                     (self.id, number, content.text, encode(content.images)),
                 )
+
+    def expire(self, numbers: Iterable[int]) -> None:
+        """Delete the copy of the history, and the text of these blocks."""
+        with self.database.writing() as connection:
+            rows = ((self.id, number) for number in numbers)
+            connection.executemany("DELETE FROM texts WHERE conversation = ? AND number = ?", rows)
+            connection.execute("DELETE FROM messages WHERE conversation = ?", (self.id,))
+            connection.execute("DELETE FROM heads WHERE conversation = ?", (self.id,))
+            connection.execute("UPDATE conversations SET expired = 1 WHERE id = ?", (self.id,))
 
     def save_exchanges(self, exchanges: Iterable[ExchangeInfo]) -> None:
         with self.database.writing() as connection:
