@@ -1,5 +1,8 @@
 """Deletes the text of idle conversations that their clients would send again."""
 
+from contextlib import suppress
+
+from aperture_ctx.engine.errors import StoreError
 from aperture_ctx.engine.roster import Roster
 from aperture_ctx.engine.store import directory
 
@@ -16,7 +19,14 @@ class Expiry:
         """One conversation at most. Returns whether to go on."""
         if abs(now - self._looked) < LOOK_EVERY:
             return False
-        world, looked, self._looked = self.roster.world, self._looked, now
+        with suppress(StoreError):  # the hub reports it
+            if self._expire_one(now):
+                return True
+        self._looked = now
+        return False
+
+    def _expire_one(self, now: float) -> bool:
+        world = self.roster.world
         idle = directory.idle_since(world.database, now - world.settings.keep_days * DAY)
         found = next((name for name in idle if name not in self.roster.loaded), None)
         if not (conversation := self.roster.get(found) if found else None):
@@ -31,5 +41,4 @@ class Expiry:
                 conversation.shelf.expire(resent)
         finally:
             self.roster.unload(conversation.id)
-        self._looked = looked
         return True

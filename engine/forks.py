@@ -12,6 +12,7 @@ from aperture_ctx.engine import checkpoints
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.dialects.base import Dialect
+from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.labels import label_for
 from aperture_ctx.engine.ledger import Answer, NoteKind, Plan
 from aperture_ctx.engine.moments import Moment

@@ -183,7 +183,7 @@ class Hub:
 
     def settle(self) -> bool:
         if not self._unsettled:
-            return self._study_slice()
+            return self._study_slice() or self._expiry.step(self._latest_request)
         conversation = self._unsettled.pop(next(iter(self._unsettled)))
         try:
             if self._save_slice(conversation):

@@ -80,8 +80,17 @@ class Layout:
                     self.results[block.number] = []
                 if block.kind in FIXED_KINDS or part.fixed or (block.kind is Kind.RESULT and not unit.calls):
                     self.fixed[block.number] = FIXED_KINDS.get(block.kind, "the API needs it as it is")
-                elif block.kind in STAYING_KINDS and speaker is not Role.ASSISTANT:
+                elif block.kind in STAYING_KINDS and not self._is_not_the_users(block, index):
                     self.stays[block.number] = STAYING_KINDS[block.kind]
+
+    def _is_not_the_users(self, block: Block, index: int) -> bool:
+        """An image that the model made, or that a client sends after a round because a result cannot hold it."""
+        messages = self.history.messages
+        if block.kind is not Kind.IMAGE or not index:
+            return False
+        kinds = {beside.kind for beside in self.history.blocks_of(index)}
+        attached = messages[index - 1].role is Role.USER and kinds == {Kind.REMINDER, Kind.IMAGE}
+        return attached or messages[index].role is Role.ASSISTANT
 
     def _keep_calls(self, profile: Profile) -> None:
         pairs = [(call, result.number) for call, results in self.results.items() for result in results]

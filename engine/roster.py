@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import groupby
 
 from aperture_ctx.engine import checkpoints, forks
 from aperture_ctx.engine.blocks import Block, on_spine
@@ -15,10 +16,11 @@ from aperture_ctx.engine.record import Record
 from aperture_ctx.engine.request import Request
 from aperture_ctx.engine.store import directory, snapshots
 from aperture_ctx.engine.store.shelf import Shelf
-from aperture_ctx.engine.words import Kind, Purpose
+from aperture_ctx.engine.words import Kind, Purpose, Role
 
 KEPT_BYTES = 6 * 1024 * 1024  # of idle histories; in memory they take about four times that
 KEPT_CONVERSATIONS = 32
+SHARED_OPENING = 8  # messages; unrelated conversations may well have fewer in common
 IDLE_AFTER = 64  # requests of other conversations
 
 
@@ -128,12 +130,16 @@ class Roster:
         return self.get(found) if found else None
 
     def _sharing_an_opening(self, request: Request) -> Iterator[Conversation]:
-        """The quick way to the usual case, in which a request repeats the one before and adds a little."""
+        """The quick way to the usual case, in which a request repeats the one before and adds one reply."""
         for conversation in self.latest_first():
             known = conversation.client_messages
-            settled = max(0, len(known) - 2)  # the last two may have had cache markers
-            if known and len(request.messages) < len(known) + 64 and request.messages[:settled] == known[:settled]:
-                yield conversation
+            settled = len(known) - 2  # the last two may have had cache markers
+            if request.messages == known or (
+                len(known) >= SHARED_OPENING and request.messages[:settled] == known[:settled]
+            ):
+                roles = groupby(message.role for message in request.messages[len(known) :])
+                if sum(role is Role.ASSISTANT for role, _ in roles) <= 1:
+                    yield conversation
 
     def _continued(self, candidates: Iterable[Conversation], request: Request) -> tuple[Conversation, History] | None:
         """Without a session, a request belongs to the conversation whose last request it extends the most."""
