@@ -44,6 +44,15 @@ def company(aperture_home):
             yield company
 
 
+def test_mitmproxys_own_upstream_mode_serves_routes(company):
+    company.aperture.kill()
+    trust = f"ssl_verify_upstream_trusted_ca={company.certificate}"
+    with Mitmdump(company.aperture.home, "--set", trust, "--mode", f"upstream:{company.url}") as proxy:
+        (base,) = ask(OpenRoute(upstreams=["https://llm.test"], client="generic")).base_urls.values()
+        assert post(proxy.port, urlsplit(base).path + "/v1/messages", question()).status == 200
+    assert company.requests == [("llm.test:443", None)]
+
+
 def test_routes_interception_and_tunnels_leave_through_the_users_proxy(company):
     proxy, local = company.aperture, f"https://localhost:{company.upstream_port}"
     for base in ask(OpenRoute(upstreams=["https://llm.test", local], client="generic")).base_urls.values():

@@ -120,6 +120,8 @@ def test_past_a_limit_the_answer_names_it(reverse, upstream):
         assert words in json.loads(answer.body)["error"]["message"]
     assert post(reverse.port, "/v1/messages", b"", {"content-length": str(2**40)}).status == 413
     assert upstream.requests == []
+    upstream.answer = lambda handler: handler.wfile.write(b"HTTP/1.1 200 OK\r\ncontent-length: %d\r\n\r\n" % 2**40)
+    assert post(reverse.port, "/v1/messages", question()).status == 502
 
 
 def test_clients_are_made_to_send_whole_histories(reverse, upstream):

@@ -91,6 +91,15 @@ def test_a_subscriber_hears_of_requests_settings_and_forgetting(live_world, read
     assert ask(commands.ListExchanges(everything=True)) == []
 
 
+def test_the_proxy_stops_quietly_while_a_reader_is_connected(live_world, reader):
+    reader.ask(commands.Subscribe())
+    proxy = live_world.proxy.mitmdump
+    proxy.process.terminate()
+    assert proxy.process.wait(30) == 0
+    assert "Traceback" not in proxy.output
+    assert reader.lines.read() == b""
+
+
 def test_a_reader_that_stops_reading_delays_nothing(live_world, reader):
     agent = live_world.client("claude")
     agent.turn("Fix the login", *reads("login", 8))

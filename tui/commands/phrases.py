@@ -69,9 +69,9 @@ def _quality_line(quality: Quality) -> str:
 
 def plan_lines(plan: PlanInfo) -> list[str]:
     lines = [*plan.done, *(f"Skipped: {line}" for line in plan.skipped)]
-    if plan.status not in ("empty", "discarded"):
-        lines += [price_line(plan.price), _quality_line(plan.quality) if plan.quality else ""]
-    return [line for line in lines if line]
+    if plan.price.freed or plan.price.rewritten:
+        lines.append(price_line(plan.price))
+    return [*lines, _quality_line(plan.quality)] if plan.quality else lines
 
 
 def outcome_answer(outcome: Outcome) -> Answer:
