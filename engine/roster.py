@@ -134,9 +134,8 @@ class Roster:
         for conversation in self.latest_first():
             known = conversation.client_messages
             settled = len(known) - 2  # the last two may have had cache markers
-            if request.messages == known or (
-                len(known) >= SHARED_OPENING and request.messages[:settled] == known[:settled]
-            ):
+            alike = len(known) >= SHARED_OPENING and request.messages[:settled] == known[:settled]
+            if alike or request.messages == known:
                 roles = groupby(message.role for message in request.messages[len(known) :])
                 if sum(role is Role.ASSISTANT for role, _ in roles) <= 1:
                     yield conversation
@@ -208,9 +207,10 @@ def _extends(conversation: Conversation, request: Request, history: History) -> 
     if not request.has_replies:  # the same opening again is another conversation, unless it is a retry
         return not (record.answered or conversation.in_flight or history.new)
     end = history.place[tip.number]
-    strangers = [part for block, part in history.new if block.kind is Kind.USER and history.place[block.number] < end]
-    if strangers and not conversation.profile.is_summary(strangers[0].text):
-        return False
+    if any(block.kind is Kind.USER and history.place[block.number] < end for block, _ in history.new):
+        opening = history.parts[: history.starts[history.first_reply or 0]]
+        if not any(conversation.profile.is_summary(part.text) for part in opening):
+            return False
     return all(block.agrees_with(part) for block, part in history.pairs(history.shared))
 
 
