@@ -62,6 +62,7 @@ class Conversation:
         self.seed: list[Message] = []  # see forks.py
         self.client_messages: list[Message] = []  # of the latest main request, as they came
         self.latest: View | None = None  # None until a request or a reader needs it
+        self.billed_history: History | None = None  # of `record.billed`
         self.used_at_most = record.used
         self._meter = Meter()
         self._estimate_is_old = False

@@ -180,6 +180,8 @@ class Hub:
             accounts.charge(conversation, info, info.usage)
         if status == 200 and sent.view and sent.view is conversation.latest:
             arrival.answered(conversation, info, reply or Reply())
+            if info.usage and info.usage.input:
+                accounts.compare(conversation, info, info.usage)
 
     def settle(self) -> bool:
         if not self._unsettled:

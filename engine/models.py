@@ -59,6 +59,10 @@ class Model(Struct, frozen=True, kw_only=True):
         stepped = listing.stepped_rates if listing.step and tokens > listing.step else None
         return stepped or listing.rates or TYPICAL_RATES
 
+    def bill(self, usage: Usage, cache_seconds: int) -> float:
+        """In dollars; nothing if the model has no known price."""
+        return self.rates(usage.input).cost(usage, cache_seconds) if self.listing.rates else 0.0
+
 
 def plain_name(model: str) -> str:
     """Without what hosts and clients add: `us.anthropic.`, `openai/`, `[1m]`."""

@@ -7,6 +7,25 @@ from aperture_ctx.engine.protocol.records import Account, Usage
 from aperture_ctx.engine.words import Actor
 
 
+class Baseline(Struct, frozen=True):
+    """The conversation as it would be without Aperture."""
+
+    size: int
+    compacted: int  # the tokens of the history that the client would have summarised away
+
+
+class Billed(Struct, frozen=True, kw_only=True):
+    """The last main request that the provider answered with its usage."""
+
+    at: float  # when its cache was last read
+    model: str
+    usage: Usage
+    cache_seconds: int
+    head: tuple[int, ...]
+    cuts: int
+    baseline: Baseline
+
+
 class Record(Struct, kw_only=True, omit_defaults=True):
     """Its tuples and dicts are replaced, never changed, so that a shallow copy can roll it back."""
 
@@ -59,4 +78,5 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     refuses_drop_block: bool = False
 
     account: Account = field(default_factory=Account)
+    billed: Billed | None = None
     trouble: str = ""
