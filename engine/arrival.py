@@ -12,6 +12,8 @@ from aperture_ctx.engine.parts import Reply
 from aperture_ctx.engine.planning import autopilot, commits
 from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.request import Request
+from aperture_ctx.engine.tools.answers import answer_calls
+from aperture_ctx.engine.tools.rereads import fill_stubs
 from aperture_ctx.engine.words import Kind, Mode
 
 HEAVY_TEXT = 256 * 1024  # more than this is counted at once, while the request has a thread
@@ -48,10 +50,12 @@ def arrive(conversation: Conversation, request: Request, history: History, retry
 
 
 def _decide(conversation: Conversation, now: float) -> None:
+    attempt(conversation, answer_calls, now)
     if conversation.record.pending:
         attempt(conversation, commits.carry_out, now)
     if acts_by_itself(conversation):
         attempt(conversation, autopilot.steer, now)
+    attempt(conversation, fill_stubs, now)
 
 
 def acts_by_itself(conversation: Conversation) -> bool:

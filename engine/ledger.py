@@ -66,6 +66,7 @@ class Answer(Struct, frozen=True, eq=False, tag=True):
 
     anchor: int
     content: Content
+    plan: str = ""  # if set, it applies only where this plan does
 
 
 class Withdrawal(Struct, frozen=True, tag=True):
@@ -101,7 +102,11 @@ class Ledger:
         return [plan for plan in self.plans.values() if plan.anchor in history.place]
 
     def answers_on(self, history: History) -> list[Answer]:
-        return [answer for anchor, answer in self.answers.items() if anchor in history.place]
+        answers = (answer for anchor, answer in self.answers.items() if anchor in history.place)
+        return [answer for answer in answers if not answer.plan or self._applies(answer.plan, history)]
+
+    def _applies(self, plan_id: str, history: History) -> bool:
+        return plan_id in self.plans and self.plans[plan_id].anchor in history.place
 
     def notes_of(self, plan: Plan | None, history: History) -> list[Note]:
         notes = (self.notes.get(note_id) for note_id in (plan.notes if plan else ()))

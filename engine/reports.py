@@ -48,6 +48,19 @@ def info(conversation: Conversation) -> ConversationInfo:
     )
 
 
+def state_of(conversation: Conversation, coming: Arrangement, number: int) -> State:
+    if not conversation.history.holds(number):
+        return State.GONE
+    note, hidden_next = conversation.arrangement.hidden.get(number), number in coming.hidden
+    if note and hidden_next:
+        return State.COMPRESSED if note.kind is NoteKind.SUMMARY else State.ARCHIVED
+    if number in conversation.arrangement.lost_thinking:
+        return State.DROPPED
+    if note or hidden_next:
+        return State.RETURNING if note else State.LEAVING
+    return State.PINNED if number in coming.shape.pinned else State.LIVE
+
+
 class Rows:
     """`coming` is the arrangement once the committed orders are carried out."""
 
@@ -67,7 +80,8 @@ class Rows:
 
     def row(self, block: Block) -> BlockRow:
         number, layout = block.number, self.layout
-        unit, note, state = layout.unit_of.get(number), self.now.hidden.get(number), self.state(number)
+        unit, note = layout.unit_of.get(number), self.now.hidden.get(number)
+        state = state_of(self.conversation, self.coming, number)
         zone = Zone.PRIMACY if number in self.now.promoted else layout.zone(number)
         return BlockRow(
             id=ids.name(number),
@@ -82,18 +96,6 @@ class Rows:
             stays=layout.fixed.get(number) or layout.stays.get(number, ""),
             cut=self._cut_of.get(note.id, 0) if note else 0,
         )
-
-    def state(self, number: int) -> State:
-        if number not in self.layout.unit_of and number not in self.layout.fixed:
-            return State.GONE
-        note, hidden_next = self.now.hidden.get(number), number in self.coming.hidden
-        if note and hidden_next:
-            return State.COMPRESSED if note.kind is NoteKind.SUMMARY else State.ARCHIVED
-        if number in self.now.lost_thinking:
-            return State.DROPPED
-        if note or hidden_next:
-            return State.RETURNING if note else State.LEAVING
-        return State.PINNED if number in self.coming.shape.pinned else State.LIVE
 
     def detail(self, block: Block) -> BlockDetail:
         conversation = self.conversation

@@ -58,8 +58,12 @@ def _value(tokens: list[str], at: int, constants: dict[str, str]) -> str | None:
     if not token or tokens[at + 1] in ("+", "?", "(", "["):
         return None
     if token[0] in QUOTES:
-        return ESCAPE.sub(_unescaped, token[1:-1])
+        return unquoted(token)
     return token if token.isdigit() else constants.get(token)
+
+
+def unquoted(literal: str) -> str:
+    return ESCAPE.sub(_unescaped, literal[1:-1])
 
 
 def _unescaped(match: re.Match[str]) -> str:

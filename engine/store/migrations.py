@@ -68,13 +68,15 @@ MIGRATIONS = (
         images BLOB NOT NULL,
         UNIQUE (conversation, number)
     );
-    CREATE VIRTUAL TABLE text_index USING fts5(conversation, text, content = texts, content_rowid = id);
+    CREATE VIRTUAL TABLE text_index USING fts5(
+        text, content = texts, content_rowid = id, tokenize = trigram, detail = none, columnsize = 0
+    );
+    CREATE INDEX texts_with_nul ON texts (conversation, number) WHERE instr(text, char(0));
     CREATE TRIGGER text_added AFTER INSERT ON texts BEGIN
-        INSERT INTO text_index (rowid, conversation, text) VALUES (new.id, new.conversation, new.text);
+        INSERT INTO text_index (rowid, text) VALUES (new.id, new.text);
     END;
     CREATE TRIGGER text_deleted AFTER DELETE ON texts BEGIN
-        INSERT INTO text_index (text_index, rowid, conversation, text)
-        VALUES ('delete', old.id, old.conversation, old.text);
+        INSERT INTO text_index (text_index, rowid, text) VALUES ('delete', old.id, old.text);
     END;
     """,
 )

@@ -45,6 +45,12 @@ class Shelf:
     def numbers_with_text(self) -> set[int]:
         return {number for (number,) in self.database.rows("SELECT number FROM texts WHERE conversation = ?", self.id)}
 
+    def text_base(self) -> int:
+        """A text's row id is this plus its number, so that a search can keep to one conversation's rows."""
+        own = "SELECT id - number FROM texts WHERE conversation = ? LIMIT 1"
+        unused = "SELECT (coalesce(max(id), 0) | 0xFFFFFFFF) + 1 FROM texts"
+        return int(self.database.rows(f"SELECT coalesce(({own}), ({unused}))", self.id)[0][0])
+
     def content(self, number: int) -> Content | None:
         query = "SELECT text, images FROM texts WHERE conversation = ? AND number = ?"
         with self.database.reading() as connection:
@@ -87,11 +93,12 @@ class Shelf:
 
     def save_contents(self, contents: Iterable[tuple[int, Content]]) -> None:
         with self.database.writing() as connection:
+            base = self.text_base()
             for number, content in contents:
                 connection.execute("DELETE FROM texts WHERE conversation = ? AND number = ?", (self.id, number))
                 connection.execute(
-                    "INSERT INTO texts (conversation, number, text, images) VALUES (?, ?, ?, ?)",
-                    (self.id, number, content.text, encode(content.images)),
+                    "INSERT INTO texts (id, conversation, number, text, images) VALUES (?, ?, ?, ?, ?)",
+                    (base + number, self.id, number, content.text, encode(content.images)),
                 )
 
     def expire(self, numbers: Iterable[int]) -> None:
