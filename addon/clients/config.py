@@ -28,7 +28,7 @@ def parse(text: str, name: str) -> dict[str, Any]:
     """`name` gives the format, and names the source in an error."""
     text = text.removeprefix("\ufeff")
     if name.endswith(".env"):
-        return {key: value.strip("\"'") for key, value in ASSIGNMENT.findall(text)}
+        return {key: value.strip("\"'") for key, value in ASSIGNMENT.findall(text.replace("\r", "\n"))}
     language, loads = ("TOML", tomllib.loads) if name.endswith(".toml") else ("JSON", jsonc.loads)
     try:
         values = loads(text)

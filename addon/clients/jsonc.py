@@ -104,6 +104,6 @@ def remove(text: str, keys: Keys) -> str:
         before = before[:comma] + before[comma + 1 :]
     if len(before) == parent.value + 1 and after.lstrip().startswith(("}", "]")):
         return before + after.lstrip()
-    if "//" in before.rpartition("\n")[2] and not after.lstrip(" \t").startswith(("\r", "\n")):
+    if _blank(COMMENT, before + "x").endswith(" ") and not after.lstrip(" \t").startswith(("\r", "\n")):
         before += "\n"  # or what follows would join the comment
     return before + after

@@ -19,6 +19,7 @@ ERRANDS = {"You are a title generator": Purpose.SIDE, "You are a context summari
 SUMMARY = "What did we do so far?"
 NOTIFICATION = re.compile(r'<task id="[^"]*" state="[^"]*">[\s\S]*</task>\s*$')
 STANDING = re.compile(r"\s*<system-reminder>(?!\s*The user sent)[\s\S]*</system-reminder>\s*$")
+TOOL_MEDIA = "Attached media from tool result:"  # on Chat Completions, where a result cannot hold an image
 REFUSAL = "The user rejected permission"
 PROJECT_RULES = "<system-reminder>\nInstructions from:"  # a folder's AGENTS.md, added to the first read in it
 
@@ -51,7 +52,7 @@ class Opencode(Client):
     def kind(self, part: Part, role: Role) -> Kind:
         if part.kind is not Kind.USER:
             return part.kind
-        if NOTIFICATION.match(part.text):
+        if part.text == TOOL_MEDIA or NOTIFICATION.match(part.text):
             return Kind.REMINDER
         return Kind.INSTRUCTION if STANDING.match(part.text) else Kind.USER
 

@@ -39,8 +39,10 @@ def log_file() -> Path:
 def running() -> ProxyInfo | None:
     try:
         return ask(GetProxy())
-    except NoProxyError:
-        return None
+    except ApertureError as error:
+        if isinstance(error, NoProxyError) or isinstance(error.__cause__, ConnectionError):  # it died just now
+            return None
+        raise
 
 
 def usual_port() -> int:
@@ -94,7 +96,6 @@ def _start(port: int) -> ProxyInfo:
     deadline = time.monotonic() + START_SECONDS
     while process.poll() is None and time.monotonic() < deadline:
         if proxy := running():
-            threading.Thread(target=process.wait, daemon=True).start()  # leaves no zombie
             return proxy
         time.sleep(POLL_SECONDS)
     process.kill()

@@ -7,7 +7,7 @@ from aperture_ctx.addon.clients import jsonc
 
 TEXTS = [
     "{}",
-    '{"a": 1}',
+    '{"a":"https://x"}',
     '{\n\t"a": [1, 2]\n}\n',
     '// top\n{\n    "a": "http://x/*y*/,}", // why\n    "b": {"c": null}, /* "d": 1, */\n}\n',
     '{\n  "a": 1 // why\n  // "b": 2\n}',

@@ -52,6 +52,7 @@ def pair(tool, output="ok", failed=False, text="", **arguments):
         ("codex", "<subagent_notification>{}</subagent_notification> means what?", Kind.USER),
         ("opencode", reminder("Plan mode"), Kind.INSTRUCTION),
         ("opencode", '<task id="s" state="completed">x</task>', Kind.REMINDER),
+        ("opencode", "Attached media from tool result:", Kind.REMINDER),
         ("gemini", "<session_context>x</session_context>", Kind.INSTRUCTION),
         ("gemini", "<hook_context>x</hook_context>\n\nFix it", Kind.USER),
         ("gemini", "Background execution update:\n<background_output>x", Kind.REMINDER),
