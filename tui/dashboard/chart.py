@@ -27,7 +27,7 @@ def _column(bucket: tuple[ExchangeInfo, ...], top: int, height: int, colour: boo
         part = min(size - level, 1)
         if part > 0:
             glyph, hit = EIGHTHS[max(round(part * 8), 1)], cached >= level + part / 2
-            cells.append(Span(glyph if colour or hit else "▒", "purple" if hit else "gold"))
+            cells.append(Span(glyph if colour or hit else "▒", "violet" if hit else "gold"))
         else:
             cells.append(Span("░" if whole > level + 0.5 else " ", "faint"))
     return [Span("▼" if any(exchange.cut for exchange in bucket) else " ", "teal"), *reversed(cells)]
@@ -49,7 +49,7 @@ def chart(exchanges: list[ExchangeInfo], budget: int, size: Size, colour: bool) 
         axis = [Span(f"{labels.get(y, ''):>{AXIS - 2}} ", "muted"), Span("│" if y else " ", "faint")]
         lines.append(axis + [Span(span.text * len(list(run)), span.ink) for span, run in groupby(cells)])
     keys = [
-        ("■", "purple", "cached"),
+        ("■", "violet", "cached"),
         ("■" if colour else "▒", "gold", "not cached"),
         ("░", "faint", "kept out"),
         ("▼", "teal", "cut"),

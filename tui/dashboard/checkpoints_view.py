@@ -7,6 +7,7 @@ from functools import partial
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
+from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.records import CheckpointInfo, Comparison
 from aperture_ctx.tui.dashboard.bindings import bind

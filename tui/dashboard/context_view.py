@@ -142,6 +142,7 @@ class ContextView(View[Entry]):
 
     def find(self, query: str) -> None:
         self.blocks.outline.query, self.blocks.outline.hits = query.strip(), set()
+        self.blocks.when_empty = "Searching…" if query.strip() else BlockList.when_empty
         self.blocks.rebuild()
         self.describe_current()
         attempt(self, self._search, instead_of="search")

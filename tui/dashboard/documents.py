@@ -49,15 +49,24 @@ def _body(detail: BlockDetail, width: int) -> Iterator[Line]:
         return markdown(text, width)
     if kind in (Kind.CALL, Kind.RESULT) and typeset.is_diff(text):
         return typeset.patch(text, width)
-    if kind is Kind.CALL and len(pieces := REPLACEMENT.split(text)) == 3:
-        head, new, rest = pieces
-        old, *options = TRAILING_OPTIONS.split(rest, maxsplit=1)
-        return chain(plain(head + "".join(options), width, "muted"), typeset.difference(old, new, width, len(rest)))
-    if kind is Kind.CALL and text.startswith(("command: ", "cmd: ")):
-        return typeset.code(text, width, language="bash")
+    if kind is Kind.CALL:
+        return _call(detail, width)
     if not detail.path and text.startswith(("{", "[")) and typeset.indented(text) is not text:
         return typeset.json(text, width)
     return typeset.code(text, width, path=detail.path)
+
+
+def _call(detail: BlockDetail, width: int) -> Iterator[Line]:
+    text = detail.text
+    if len(pieces := REPLACEMENT.split(text)) == 3:
+        head, new, rest = pieces
+        old, *options = TRAILING_OPTIONS.split(rest, maxsplit=1)
+        edit = typeset.difference(old, new, context=len(rest))
+        return chain(plain(head + "".join(options), width, "muted"), typeset.diff(edit, width))
+    if text.startswith("content: "):
+        return typeset.code(text.replace(" ", "\n", 1), width, path=detail.path)
+    language = "bash" if text.startswith(("command: ", "cmd: ")) else "javascript" if detail.tool == "exec" else ""
+    return typeset.code(text, width, language=language)
 
 
 def turn(turn: Turn, width: int) -> Iterator[Line]:

@@ -1,7 +1,11 @@
 """The lines around the views: the top bar, the news, the keys, and what stands in for a conversation."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from textual.geometry import Size
 
+from aperture_ctx.engine.protocol.records import ConversationInfo
 from aperture_ctx.engine.words import Mode
 from aperture_ctx.tui.dashboard.conversations_view import project
 from aperture_ctx.tui.dashboard.lines import DOT, Line, Span, clip, fitting, hint, joined, spread, width_of, wrap
@@ -12,6 +16,7 @@ from aperture_ctx.tui.text import tokens
 VIEWS = {"context": "Context", "traffic": "Traffic", "conversations": "Conversations", "checkpoints": "Checkpoints"}
 WIDE = 120
 GAP = Span("  ")
+MOST_ALERTS = 3
 LONGEST_ALERT = 2  # lines
 WAYS_TO_START = (
     ("aperture run claude", "Claude Code through Aperture; also codex, gemini, opencode"),
@@ -34,32 +39,38 @@ def top_bar(mirror: Mirror, view: str, size: Size) -> list[Line]:
     return [spread(left, tabs, size.width)]
 
 
-def news(mirror: Mirror, size: Size) -> list[Line]:
-    """What is wrong, if anything, and then what last happened."""
+def _alerts(mirror: Mirror) -> Iterator[tuple[str, str]]:
     info = mirror.info
-    if not mirror.connected:
-        lost = mirror.complaint or "The proxy has stopped. This is the last that was seen; waiting for it to return."
-        return list(plain(lost, size.width, "red bold")) if info else []
-    alerts = [(problem, "red") for problem in (*mirror.problems, info and info.trouble) if problem]
+    yield from ((problem, "red") for problem in mirror.problems)
+    if info and info.trouble:
+        yield info.trouble, "red"
     if info and info.untouched:
-        alerts.append((f"Left untouched: {info.untouched}", "amber"))
+        yield f"Left untouched: {info.untouched}", "amber"
     if info and info.budget.guessed:
-        default = f"the budget is the default of {tokens(info.budget.tokens)}"
-        alerts.append((f"Unknown model: {default}. Press , for settings.", "amber"))
-    lines = [line for text, ink in alerts[:3] for line in list(plain(text[:999], size.width, ink))[:LONGEST_ALERT]]
-    if not info:
-        return lines
+        yield f"Unknown model: its budget is taken to be {tokens(info.budget.tokens)}. Press , for settings.", "amber"
+
+
+def _last_cut(mirror: Mirror, info: ConversationInfo, width: int) -> Line:
+    last = [Span("No cut yet.", "muted")]
+    if info.last_cut:
+        why = [DOT, Span(clip(mirror.cuts[-1].reason, width), "muted")] if mirror.cuts else []
+        last = [Span("Last cut: ", "muted"), Span(clip(info.last_cut, width)), *why]
     doing = "writing a summary" if info.summarising else "replying" if info.replying else ""
     mode = "paused" if info.paused else mirror.settings.mode
-    state = joined(
-        [[Span(doing, "teal")] if doing else [], [Span(mode, "muted" if mode == Mode.AUTO else "amber bold", "comma")]]
-    )
-    last = (
-        [Span("Last cut: ", "muted"), Span(clip(info.last_cut, size.width))]
-        if info.last_cut
-        else [Span("No cut yet.", "muted")]
-    )
-    return [*lines, spread(last, state, size.width)]
+    state = [Span(f" {mode}", "muted" if mode == Mode.AUTO else "amber bold", "comma")]
+    return spread(last, [Span(f" {doing} ", "teal"), *state] if doing else state, width)
+
+
+def news(mirror: Mirror, size: Size) -> list[Line]:
+    """What is wrong, if anything, and then what last happened."""
+    info, width = mirror.info, size.width
+    if not mirror.connected:
+        lost = mirror.complaint or "The proxy has stopped. This is how it stood; waiting for it to return."
+        return list(plain(lost, width, "red bold")) if info else []
+    lines: list[Line] = []
+    for text, ink in islice(_alerts(mirror), MOST_ALERTS):
+        lines += islice(wrap([Span(clip(text, LONGEST_ALERT * width), ink)], width), LONGEST_ALERT)
+    return [*lines, _last_cut(mirror, info, width)] if info else lines
 
 
 def key_bar(hints: list[Line], size: Size) -> list[Line]:

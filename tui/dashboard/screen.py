@@ -156,6 +156,7 @@ class MainScreen(Screen[None]):
         if not (info := self.mirror.info):
             return
         plans, figures = self.mirror.plans, [*breakdown(self.mirror), *account_facts(info.account)]
+        figures += [("Problem", problem) for problem in (*self.mirror.problems, info.trouble)]
 
         def document(width: int) -> Iterator[Line]:
             for plan in plans:

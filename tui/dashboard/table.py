@@ -46,6 +46,7 @@ class Table[Item](ScrollView, can_focus=True):
         self.items: Sequence[Item] = []
         self.cursor = 0
         self.following = self.FOLLOWS
+        self._key: Hashable = None
         self._page_before = self._width = 0
         self._strips: LRUCache[Hashable, Strip] = LRUCache(1024)
 
@@ -74,14 +75,16 @@ class Table[Item](ScrollView, can_focus=True):
         return next((index for index, item in enumerate(self.items) if self.key_of(item) == key), None)
 
     def fill(self, items: Sequence[Item]) -> None:
-        before, was_at = self.current, self.cursor
+        was_at = self.cursor
+        if self.items:  # else the one before, so that a search with no result loses no place
+            self._key = self.key_of(self.items[was_at])
         self.items = items
         self.virtual_size = Size(0, len(items) + 1)
         self.cursor = max(len(items) - 1 if self.following else min(was_at, len(items) - 1), 0)
         if self.following:
             self._reveal()
-        elif before is not None and items and self.key_of(items[self.cursor]) != self.key_of(before):
-            found = self.index_of(self.key_of(before))
+        elif items and self.key_of(items[self.cursor]) != self._key:
+            found = self.index_of(self._key)
             self.cursor = self.cursor if found is None else found
             self._scroll(self.scroll_offset.y + self.cursor - was_at)
         self.repaint()

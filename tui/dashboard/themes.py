@@ -46,7 +46,8 @@ INKS = {  # on dark, on light, and without colour
     "faint": ("#4d4962", "#b9b3cc", "dim"),
     "purple": ("#a78bfa", "#6d3fd6", ""),
     "amber": ("#f5b041", "#a86100", ""),
-    "gold": ("#f5b041", "#eba63f", ""),  # for areas, where amber is too dark on a light ground
+    "violet": ("#7563c4", "#9d82ea", ""),
+    "gold": ("#f5b041", "#eba63f", ""),  # this and violet are for large areas
     "red": ("#f87171", "#c62835", ""),
     "green": ("#5fd39a", "#14784a", ""),
     "blue": ("#6aa5f5", "#1d62c9", ""),

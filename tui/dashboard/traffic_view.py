@@ -13,6 +13,7 @@ from aperture_ctx.engine.protocol.records import ExchangeDetail, ExchangeInfo
 from aperture_ctx.engine.words import Purpose
 from aperture_ctx.tui.dashboard import typeset
 from aperture_ctx.tui.dashboard.bindings import bind
+from aperture_ctx.tui.dashboard.body_changes import changes
 from aperture_ctx.tui.dashboard.chart import chart
 from aperture_ctx.tui.dashboard.lines import Line, Span, cell, hint
 from aperture_ctx.tui.dashboard.mirror import Change, Mirror
@@ -105,8 +106,7 @@ def _document(info: ExchangeInfo, detail: ExchangeDetail | str, part: str, width
     elif detail.forwarded is None:
         yield from plain("Forwarded byte for byte.", width, "green")
     else:
-        yield [Span("- sent by the client", "removed"), Span("   + forwarded in its place", "added")]
-        yield from typeset.difference(typeset.indented(detail.sent), typeset.indented(detail.forwarded), width)
+        yield from changes(detail.sent, detail.forwarded, width)
 
 
 class TrafficView(View[ExchangeInfo]):

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import PurePath
 
 import msgspec
@@ -12,7 +13,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name, get_lexer_for_filename
 from pygments.util import ClassNotFound
 
-from aperture_ctx.tui.dashboard.lines import Line, Span, clip, wrap
+from aperture_ctx.tui.dashboard.lines import Line, Span, clip, text_of, width_of, wrap
 
 LARGEST_COLOURED = 300_000
 LONGEST_COLOURED_LINE = 2000  # some lexers take quadratic time over a line
@@ -49,7 +50,8 @@ def plain(text: str, width: int, ink: str = "") -> Iterator[Line]:
 
 def rule(title: str, width: int) -> Line:
     title = clip(title, width - 2)
-    return [Span(title, "purple bold"), Span(" " * bool(title) + "─" * width, "faint")]
+    start = [Span(f"{title} ", "purple bold")] if title else []
+    return [*start, Span("─" * (width - width_of(start)), "faint")]
 
 
 def facts(pairs: Iterable[tuple[str, str | Line]], width: int) -> Iterator[Line]:
@@ -92,7 +94,11 @@ def code(text: str, width: int, *, language: str = "", path: str = "") -> Iterat
         numbers = [""] * len(lines)
     gutter = max(len(number.strip()) for number in numbers)
     bare = [line.removeprefix(number) for line, number in zip(lines, numbers, strict=True)]
-    for number, line in zip(numbers, _coloured(bare, lexer), strict=False):
+    coloured = _coloured(bare, lexer)
+    for number, original in zip(numbers, bare, strict=True):
+        line = next(coloured, [])
+        if text_of(line) != original:  # a few lexers rewrite their input
+            line = [Span(original)]
         margin = f"{number.strip():>{gutter}} " if number else ""
         yield from wrap([Span(margin, "muted"), *line], width, len(margin))
 
@@ -111,9 +117,10 @@ def patch(text: str, width: int) -> Iterator[Line]:
     return diff(_lines(text), width)
 
 
-def difference(old: str, new: str, width: int, context: int = 3) -> Iterator[Line]:
-    changes = difflib.unified_diff(list(_lines(old)), list(_lines(new)), n=context, lineterm="")
-    yield from diff((line for number, line in enumerate(changes) if number > 1), width)  # past the file names
+def difference(old: str, new: str, context: int) -> Iterator[str]:
+    """The lines of a unified diff, without file names or positions."""
+    changes = islice(difflib.unified_diff(list(_lines(old)), list(_lines(new)), n=context, lineterm=""), 3, None)
+    return (" …" if line.startswith("@@") else line for line in changes)
 
 
 def indented(body: str) -> str:

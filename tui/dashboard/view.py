@@ -45,7 +45,7 @@ class View[Item](Vertical):
         return [hint("y", "copy")]
 
     def hints(self) -> list[Line]:
-        if isinstance(self.app.focused, Reader):
+        if isinstance(self.screen.focused, Reader):
             return [hint("escape", "back", "esc"), *self.detail_hints()]
         return self.list_hints()
 

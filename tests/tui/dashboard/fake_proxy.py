@@ -125,7 +125,9 @@ class FakeProxy:
             case c.Propose(actions=actions):
                 return r.Outcome("Staged.", info, self.stage(actions))
             case c.Commit(staged_by=by):
-                self.context.plans.append(replace(self._take(by), status="committed", when="with the next request"))
+                if not (plan := self._take(by)):
+                    raise ApertureError(f"The {by} has staged no plan.")
+                self.context.plans.append(replace(plan, status="committed", when="with the next request"))
             case c.Discard(staged_by=by):
                 self._take(by)
             case c.Unstage():

@@ -13,7 +13,7 @@ async def test_a_request_shows_its_headers_changes_body_and_reply(proxy, dashboa
         await user.click("74.3k")
         await user.sees("Cache miss  cut 1", "the first after a cut", "x-api-key   (masked)")
         await user.press("right")
-        await user.sees('-    "archived",', '+    "a note",')
+        await user.sees('- "archived"', '+    "a note"', "3 items unchanged")
         await user.press("l")
         await user.sees_no("a note")
         await user.sees('"archived",')
