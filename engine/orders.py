@@ -33,6 +33,7 @@ class Order(Struct, frozen=True, kw_only=True, omit_defaults=True):
     pin: Numbers = NONE
     unpin: Numbers = NONE
     named: Numbers = NONE  # given one by one: a range passes over what usually stays
+    needs: int = 0  # it lapses if the history no longer holds this block
     undo: bool = False
     back_to: Moment | None = None
     rebuild: bool = False  # write every index again, from the originals

@@ -102,7 +102,8 @@ class Price(Struct, frozen=True):
 class Quality(Struct, frozen=True):
     kept: float  # the share of important facts, 0 to 1
     ratio: float  # size of the summary over size of the originals
-    missing: list[str] = []
+    missing: list[str] = []  # the most important of the facts that its writer left out
+    added: int = 0  # how many of the facts left out were then added mechanically
 
 
 class PlanInfo(Struct, kw_only=True):
