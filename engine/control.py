@@ -12,15 +12,16 @@ from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.hub import Hub
 from aperture_ctx.engine.orders import numbers_in, order_from
-from aperture_ctx.engine.planning import commits
+from aperture_ctx.engine.planning import commits, quality
 from aperture_ctx.engine.planning.going_back import FILES_UNCHANGED
 from aperture_ctx.engine.planning.planner import Draft
 from aperture_ctx.engine.planning.wording import plan_info
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
-from aperture_ctx.engine.protocol.records import Account, Blocks, Checkpoints, ConversationInfo, Outcome, Overview
+from aperture_ctx.engine.protocol.records import Account, Blocks, Checkpoints, ConversationInfo, Hits, Outcome, Overview
 from aperture_ctx.engine.settings import write_settings
 from aperture_ctx.engine.store import directory, snapshots
+from aperture_ctx.engine.tools import finder
 from aperture_ctx.engine.words import Actor
 
 NOTHING_YET = "No conversation has passed through Aperture yet. Start one with `aperture run claude`."
@@ -118,6 +119,8 @@ class Control:
                 rows = reports.Rows(conversation, commits.outlook(conversation, now))
                 numbers = sorted(numbers_in(command.ids, conversation.last_number) & conversation.blocks.keys())
                 return Blocks(reports.info(conversation), [rows.detail(conversation.blocks[n]) for n in numbers])
+            case commands.Search():
+                return Hits(reports.info(conversation), finder.find(conversation, command.query, command.limit, now))
             case commands.ListCheckpoints():
                 found = [checkpoints.describe(conversation, moment) for moment in checkpoints.moments(conversation)]
                 return Checkpoints(reports.info(conversation), found)
@@ -178,6 +181,10 @@ def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -
             draft = commits.commit(conversation, checkpoints.going_back(conversation, command.name), now)
             message = f"With your next message the model goes back to {command.name!r}, and later work is archived."
             return Outcome(f"{message} {FILES_UNCHANGED}", plan=plan_info(draft, "committed", "with your next message"))
+        case commands.EditSummary():
+            number = min(numbers_in([command.at], conversation.last_number), default=0)
+            order = quality.edited(conversation, commits.outlook(conversation, now), number, command.text)
+            return _committed(commits.commit(conversation, order, now))
         case commands.Pause():
             conversation.record.paused = command.paused
             if command.paused:

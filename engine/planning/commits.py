@@ -9,6 +9,7 @@ from aperture_ctx.engine.arrangement import Arrangement
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.orders import Order
+from aperture_ctx.engine.planning import quality
 from aperture_ctx.engine.planning.planner import Draft, work_out
 from aperture_ctx.engine.planning.reshape import last_undoable
 from aperture_ctx.engine.words import Actor, Mode
@@ -28,17 +29,21 @@ def outlook(conversation: Conversation, now: float) -> Arrangement:
 
 
 def preview(conversation: Conversation, order: Order, now: float) -> Draft:
+    """The draft's order has its summaries scored and completed."""
     if not conversation.history.blocks:
         raise ApertureError("This conversation's text has expired. Resume it in the client, and it comes back.")
-    return work_out(conversation, order, now, outlook(conversation, now))
+    base = outlook(conversation, now)
+    draft = work_out(conversation, quality.scored(conversation, order, base), now, base)
+    quality.check_saving(conversation, draft)
+    return draft
 
 
 def stage(conversation: Conversation, order: Order, now: float) -> Draft:
     """Add to what the same actor has staged."""
     record = conversation.record
-    order = record.staged[order.by].plus(order) if order.by in record.staged else order
-    record.staged = record.staged | {order.by: order}
-    return preview(conversation, order, now)
+    draft = preview(conversation, record.staged[order.by].plus(order) if order.by in record.staged else order, now)
+    record.staged = record.staged | {order.by: draft.order}
+    return draft
 
 
 def discard(conversation: Conversation, by: Actor) -> Order | None:
@@ -47,16 +52,19 @@ def discard(conversation: Conversation, by: Actor) -> Order | None:
     return order
 
 
-def commit(conversation: Conversation, order: Order, now: float) -> Draft:
-    record = conversation.record
-    if record.untouched:
-        raise ApertureError(f"This conversation is never rewritten, as {record.untouched}.")
+def check_open(conversation: Conversation) -> None:
+    """Raises unless a plan may be committed."""
+    conversation.check_editable()
     if conversation.world.settings.mode is Mode.OBSERVE:
         raise ApertureError("Aperture is in observe mode, and changes no request. Set the mode to suggest or auto.")
+
+
+def commit(conversation: Conversation, order: Order, now: float) -> Draft:
+    check_open(conversation)
     draft = preview(conversation, order, now)
     _check_fit(conversation, draft)
     if not draft.changes_nothing:
-        record.pending += (order,)
+        conversation.record.pending += (draft.order,)
     return draft
 
 
@@ -89,7 +97,8 @@ def undo(conversation: Conversation, now: float) -> Draft:
 
 def carry_out(conversation: Conversation, now: float) -> None:
     """Move the waiting orders into the ledger, in their order, as far as the latest history allows."""
-    record = conversation.record
+    record, history = conversation.record, conversation.history
+    record.pending = tuple(order for order in record.pending if not order.needs or history.holds(order.needs))
     while record.pending:
         draft = work_out(conversation, record.pending[0], now)
         if draft.must_wait:

@@ -30,12 +30,13 @@ class Selection:
         self.returning = self._returning()
         self.promoting = self._promoting()
         self._pin()
-        self.summaries: list[Summary] = []
+        self.summarised: list[Numbers] = []  # for each summary of the order
         taken = self.returning | self.promoting
         for summary in order.compress:
-            if numbers := self._leaving(summary.ids - taken, summarised=True):
-                self.summaries.append(Summary(frozenset(numbers), summary.text, summary.quality))
-                taken |= numbers
+            self.summarised.append(frozenset(self._leaving(summary.ids - taken, summarised=True)))
+            taken |= self.summarised[-1]
+        pairs = zip(order.compress, self.summarised, strict=True)
+        self.summaries = [Summary(numbers, summary.text, summary.quality) for summary, numbers in pairs if numbers]
         self.archiving = self._leaving(order.archive - taken, summarised=False) - taken
         leaving = self.archiving.union(*(summary.ids for summary in self.summaries))
         self.pinned = {number: by for number, by in self.pinned.items() if number not in leaving}
@@ -112,7 +113,9 @@ class Selection:
         already: list[int] = []
         for unit in self._units(numbers):
             notes = [self._out.get(number) for number in unit.numbers]
-            if not summarised and (all(notes) or any(note and note.kind is NoteKind.SUMMARY for note in notes)):
+            kinds = {note.kind for note in notes if note}
+            # Work that the user went back from must not return by way of a summary.
+            if NoteKind.RETURN in kinds or (not summarised and (all(notes) or NoteKind.SUMMARY in kinds)):
                 already += numbers.intersection(unit.numbers)
             else:
                 leaving.update(self._leaving_of(unit, numbers, summarised))

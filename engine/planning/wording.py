@@ -23,7 +23,10 @@ def _done(draft: Draft) -> list[str]:
         "pin": new.shape.pinned.keys() - old.shape.pinned.keys() - new.promoted,
         "unpin": old.shape.pinned.keys() - new.shape.pinned.keys(),
     }
-    return [f"{verb} {listed(numbers)}" for verb, numbers in groups.items() if numbers]
+    done = [f"{verb} {listed(numbers)}" for verb, numbers in groups.items() if numbers]
+    if added := sum(summary.quality.added for summary in draft.order.compress if summary.quality):
+        done.append(f"add {added} missing {'fact' if added == 1 else 'facts'} to the summary")
+    return done
 
 
 def plan_info(draft: Draft, status: str, when: str = "") -> PlanInfo:
