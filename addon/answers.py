@@ -16,7 +16,7 @@ def error_answer(status: int, message: str) -> http.Response:
     """One shape with the fields that Anthropic's, OpenAI's and Google's clients each look for."""
     error = {
         "type": ERROR_TYPES.get(status, "api_error"),
-        "message": f"Aperture: {message}",
+        "message": message if message.startswith("Aperture") else f"Aperture: {message}",
         "code": status,
         "status": HTTPStatus(status).name,
     }
