@@ -57,9 +57,9 @@ class Dashboard(App[None]):
         self.simulate_key({"/": "slash", ",": "comma", "?": "question_mark"}.get(character, character))
 
 
-def run_dashboard(banner: str = "", conversation: str = "") -> None:
+def run_dashboard(banner: str = "", conversation: str = "", clock: Callable[[], float] = time.time) -> None:
     gc.freeze()  # a full collection of all that was imported would take several frames
-    app = Dashboard(banner, conversation)
+    app = Dashboard(banner, conversation, clock)
     app.run()
     if app.return_code:
         raise SystemExit(app.return_code)
