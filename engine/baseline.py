@@ -27,7 +27,7 @@ def follow(conversation: Conversation, usage: Usage, whole: int, missed_by_cut: 
     window = conversation.record.window or conversation.model.input_limit
     if not last:  # a fork may begin with more than the client could have held
         start = full if not window or full <= window else usage.input
-        return [_resized(usage, start, _cached(usage, start - usage.input, usage.input))], Baseline(start, full - start)
+        return [resized(usage, start, _cached(usage, start - usage.input, usage.input))], Baseline(start, full - start)
 
     before = last.baseline
     if _asked_only_aperture(conversation):  # the request before would have got this reply
@@ -37,18 +37,18 @@ def follow(conversation: Conversation, usage: Usage, whole: int, missed_by_cut: 
         fresh = max(0, full - before.compacted - before.size)
         after = min(opening + SUMMARY_TOKENS + fresh, full)
         summary = Usage(input=before.size, cached=before.size if usage.cached else 0, output=SUMMARY_TOKENS)
-        return [summary, _resized(usage, after, min(head, usage.cached))], Baseline(after, full - after)
+        return [summary, resized(usage, after, min(head, usage.cached))], Baseline(after, full - after)
 
     # After a rewind or a real compaction, the history no longer holds what was compacted.
     now = full - before.compacted if full - before.compacted > before.size / 2 else min(full, before.size)
     cached = before.size if missed_by_cut else _cached(usage, before.size - last.usage.input, last.usage.input)
-    return [_resized(usage, now, cached)], Baseline(now, full - now)
+    return [resized(usage, now, cached)], Baseline(now, full - now)
 
 
 def aside(last: Billed, usage: Usage) -> Usage:
     """What stands for a side request that repeats the history."""
     extra = last.baseline.size - last.usage.input
-    return _resized(usage, usage.input + extra, _cached(usage, extra, last.usage.input))
+    return resized(usage, usage.input + extra, _cached(usage, extra, last.usage.input))
 
 
 def _cached(usage: Usage, extra: int, expected: int) -> int:
@@ -56,7 +56,8 @@ def _cached(usage: Usage, extra: int, expected: int) -> int:
     return usage.cached + extra if usage.cached > expected / 2 else usage.cached
 
 
-def _resized(usage: Usage, prompt: int, cached: int) -> Usage:
+def resized(usage: Usage, prompt: int, cached: int) -> Usage:
+    """The same request with a prompt of another size."""
     cached = min(max(cached, 0), prompt)
     plain = usage.input - usage.cached - usage.written
     return replace(usage, input=prompt, cached=cached, written=max(0, prompt - cached - plain) if usage.written else 0)

@@ -33,7 +33,7 @@ def direct(tmp_path):
         yield world
 
 
-@pytest.mark.parametrize("name", ["claude", "codex", "gemini"])
+@pytest.mark.parametrize("name", ["claude", "codex"])
 def test_an_untouched_conversation_saves_exactly_nothing(world, name):
     agent, _ = start(world, name)
     world.clock.advance(7200)

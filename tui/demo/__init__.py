@@ -1,0 +1,1 @@
+"""A scripted agent and model at work on an invented web shop."""

@@ -1,0 +1,1 @@
+"""Plays a client's session log through the engine."""
