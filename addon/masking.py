@@ -23,6 +23,8 @@ KEY_HEADERS = ("x-api-key", "api-key", "x-goog-api-key")
 # A bearer token of any other form may be a subscription's.
 BEARER_KEYS = ("sk-", "AIza", "ABSK", "bedrock-api-key-", "gsk_", "xai-")
 SUBSCRIPTION_TOKENS = ("sk-ant-oat", "sk-ant-sid", "eyJ", "ya29.")
+# SDKs insist on a key, so local servers tell their users to give one of these.
+PLACEHOLDERS = ("", "ollama", "lm-studio", "lmstudio", "empty", "none", "dummy", "no-key", "not-needed", "local")
 
 
 @lru_cache(maxsize=512)
@@ -84,3 +86,7 @@ def has_api_key(secret_headers: dict[str, str], path: str) -> bool:
     if not keys:
         return "?key=" in path or "&key=" in path
     return not any(key.startswith(SUBSCRIPTION_TOKENS) for key in keys)
+
+
+def needs_no_key(secret_headers: dict[str, str]) -> bool:
+    return all(value.lower().removeprefix("bearer").strip() in PLACEHOLDERS for value in secret_headers.values())

@@ -41,7 +41,7 @@ class Hooks:
         self._listener = server.bind(self._socket_file)
         self._decryption = listening.Decryption()
         self._arrivals = Arrivals(service.routes, service.settings)
-        self._relay = Relay(service.desk, service.traffic)
+        self._relay = Relay(service.desk, service.traffic, service.courier)
         self._visits: dict[str, Visit] = {}
         self._websockets: dict[str, Frames] = {}
 

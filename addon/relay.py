@@ -12,7 +12,9 @@ from mitmproxy import http
 from aperture_ctx.addon import bodies, masking
 from aperture_ctx.addon.answers import error_answer, json_answer, resend_answer
 from aperture_ctx.addon.clients import Client, recognise
+from aperture_ctx.addon.courier import Courier
 from aperture_ctx.addon.desk import Desk, Exchange
+from aperture_ctx.addon.errands import Way
 from aperture_ctx.addon.routes import Run
 from aperture_ctx.addon.traffic import Traffic
 from aperture_ctx.engine.dialects.base import Dialect
@@ -51,6 +53,7 @@ class Visit:
     def incoming(self, api: tuple[Dialect, Endpoint], body: bytes, untouchable: str) -> Incoming:
         request = self.flow.request
         path = request.path
+        own_key = masking.has_api_key(self.secrets, path) or masking.needs_no_key(self.secrets)
         return Incoming(
             id=self.flow.id,
             at=request.timestamp_start,
@@ -62,7 +65,8 @@ class Visit:
             headers=self.headers,
             body=body,
             untouchable=untouchable,
-            own_key=masking.has_api_key(self.secrets, path),
+            own_key=own_key,
+            way=Way(self.flow) if own_key else None,
             run=self.run.id,
             folder=self.run.folder,
             checkpoint=self.run.checkpoint,
@@ -70,8 +74,9 @@ class Visit:
 
 
 class Relay:
-    def __init__(self, desk: Desk, traffic: Traffic) -> None:
+    def __init__(self, desk: Desk, traffic: Traffic, courier: Courier) -> None:
         self._desk = desk
+        self._courier = courier
         self._traffic = traffic
         self._resent: deque[int] = deque(maxlen=64)
 
@@ -123,6 +128,8 @@ class Relay:
         if untouchable:
             outgoing.info.remark = f"Never rewritten, as {untouchable}."
             return
+        if outgoing.waits_for:
+            await self._courier.hold(outgoing)
         if outgoing.body is not None or outgoing.headers:
             content = sent if outgoing.body is None else await bodies.compressed(outgoing.body, encoding)
             _rewrite(request, content, outgoing.headers)

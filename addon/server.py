@@ -51,7 +51,7 @@ async def serve(service: Service, listener: socket.socket) -> asyncio.Server:
 
 
 class Session:
-    """One connection. Its commands are answered in order."""
+    """One connection. Its commands are answered in order, but for `Compact`, which may take minutes."""
 
     def __init__(self, service: Service, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._service = service
@@ -59,12 +59,14 @@ class Session:
         self._writer = writer
         self._feed = Feed(service)
         self._speaking = asyncio.Lock()  # a change must not overtake the snapshot that it changes
+        self._compactions: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         pushing = asyncio.create_task(self._push())
         try:
             with suppress(OSError):
                 await self._listen()
+            await asyncio.gather(*self._compactions)
             await self._speaking.acquire()  # a call to the engine must not be cancelled half way
         except asyncio.CancelledError:
             pass  # the proxy is stopping, and asyncio would log this
@@ -83,16 +85,26 @@ class Session:
             if not line:
                 return
             async with self._speaking:
-                self._write(await self._answer(line))
+                await self._hear(line)
             await self._writer.drain()
 
-    async def _answer(self, line: bytes) -> Told:
+    async def _hear(self, line: bytes) -> None:
         try:
             ask = msgspec.json.decode(line, type=commands.Ask)
         except (ValueError, RecursionError) as error:
-            return Told(
-                (decoded(line, Numbered) or Numbered()).id, error=f"The proxy cannot read this command: {error}"
-            )
+            number = (decoded(line, Numbered) or Numbered()).id
+            self._write(Told(number, error=f"The proxy cannot read this command: {error}"))
+            return
+        if isinstance(ask.command, commands.Compact):
+            self._compactions.add(task := asyncio.create_task(self._reply(ask)))
+            task.add_done_callback(self._compactions.discard)
+        else:
+            await self._reply(ask)
+
+    async def _reply(self, ask: commands.Ask) -> None:
+        self._write(await self._answer(ask))
+
+    async def _answer(self, ask: commands.Ask) -> Told:
         try:
             return Told(ask.id, msgspec.Raw(msgspec.json.encode(await self._result(ask.command))))
         except ApertureError as error:

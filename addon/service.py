@@ -9,6 +9,7 @@ import msgspec
 
 from aperture_ctx.addon import listening, runtime
 from aperture_ctx.addon.clients import CLIENTS, connect_lines
+from aperture_ctx.addon.courier import Courier
 from aperture_ctx.addon.desk import Desk
 from aperture_ctx.addon.lock import take_state
 from aperture_ctx.addon.onward import Onward
@@ -35,6 +36,7 @@ class Service:
         self.traffic = Traffic()
         self.desk = Desk(Hub(folder, self.settings, CLIENTS), self.traffic)
         self.control = Control(self.desk.hub)
+        self.courier = Courier(self.desk, self.traffic, self.control)
 
     def close(self) -> None:
         self.desk.close()
@@ -71,6 +73,8 @@ class Service:
                 return self.traffic.infos()
             case commands.GetExchange():
                 return self.traffic.detail(command.id)
+            case commands.Compact():
+                return await self.courier.compact(command)
             case commands.Forget():
                 return await self._forget(command)
         return await self._ask_engine(command)

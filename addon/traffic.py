@@ -46,6 +46,12 @@ class Traffic:
             self._size += bodies.size
         self._announce(info)
 
+    def amend(self, info: ExchangeInfo, forwarded: bytes | None) -> None:
+        """The request was held, and goes out with this body instead."""
+        if bodies := self._bodies.get(info.id):
+            self._size += len(forwarded or b"") - len(bodies.forwarded or b"")
+            bodies.forwarded = forwarded
+
     def end(self, info: ExchangeInfo, headers: HeaderFields = (), reply: bytes = b"") -> None:
         """Old bodies are freed here, where no request waits for it."""
         if not (entry := self._entries.get(info.id)):

@@ -21,6 +21,7 @@ def charge(conversation: Conversation, exchange: ExchangeInfo, usage: Usage) -> 
     cost = model.bill(usage, record.cache_seconds)
     account.spent += cost
     if exchange.purpose is Purpose.SUMMARY:
+        account.summaries += cost
         account.saved -= cost
     elif exchange.purpose in (Purpose.SIDE, Purpose.COMPACTION) and _reads_history(record.billed, usage):
         assert record.billed

@@ -58,6 +58,7 @@ class Conversation:
         self.saved_entries = 0
         self.with_text: set[int] = set()  # blocks whose text is stored, or soon will be
         self.in_flight = 0
+        self.summarising = False
         self.untried: list[Order] = []  # carried out, and not yet taken by the provider
         self.seed: list[Message] = []  # see forks.py
         self.client_messages: list[Message] = []  # of the latest main request, as they came

@@ -23,6 +23,7 @@ class Incoming:
     body: bytes  # decompressed
     untouchable: str = ""  # why it must go out as it came, if so
     own_key: bool = False  # sent with an API key, so Aperture may ask for a summary itself
+    way: Any = None  # the addon's means to send that request; the engine only hands it back
     run: str = ""  # these three come from the route, if it took one
     folder: str = ""
     checkpoint: str = ""
@@ -34,3 +35,4 @@ class Outgoing:
     body: bytes | None = None  # None: forward byte for byte
     headers: dict[str, str] = field(default_factory=dict)  # to set
     sent: Any = None  # the engine's own record, for when the reply comes
+    waits_for: Any = None  # a summary's job: the request would not fit, so hold it and then call `Hub.release`

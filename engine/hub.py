@@ -17,6 +17,7 @@ from aperture_ctx.engine.expiry import Expiry
 from aperture_ctx.engine.ledger import Plan
 from aperture_ctx.engine.parts import Reply
 from aperture_ctx.engine.planning import autopilot
+from aperture_ctx.engine.planning.summaries import Summariser
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.render import View, render
@@ -38,6 +39,11 @@ logger = logging.getLogger(__name__)
 class Sent:
     conversation: Conversation
     view: View | None  # None unless the request advanced the conversation
+    held: Request | None = None  # while it waits for a summary
+
+    @property
+    def is_latest(self) -> bool:
+        return self.view is not None and self.view.history is self.conversation.history
 
 
 class Hub:
@@ -46,6 +52,7 @@ class Hub:
         self.world = World(Database(state_dir / "aperture.db"), PriceList(state_dir), settings.current())
         self.roster = Roster(self.world, profiles)
         self._expiry, self._latest_request = Expiry(self.roster), 0.0
+        self.summariser = Summariser(self.roster, self.touch)
         self._store_problem = ""
         self._changes: set[str] = set()
         self._unsettled: dict[str, Conversation] = {}
@@ -120,31 +127,41 @@ class Hub:
         return conversation is not None and not (conversation.ledger.entries or conversation.seed)
 
     def _forward(self, request: Request, info: ExchangeInfo, untouched: bool) -> Outgoing:
-        incoming = request.incoming
         conversation, history = self.roster.locate(request)
-        purpose = request.purpose
+        purpose, job = request.purpose, None
         if purpose is Purpose.MAIN:
-            self.roster.enrol(conversation, len(incoming.body))
+            self.roster.enrol(conversation, len(request.incoming.body))
         if conversation.id in self.roster.loaded:
             info.conversation = conversation.id
         if purpose is Purpose.MAIN:
             retry, entries = arrival.is_retry(conversation, request, history), len(conversation.ledger.entries)
             purpose = Purpose.RETRY if retry else purpose
             arrival.arrive(conversation, request, history, retry)
-            info.cut = any(isinstance(entry, Plan) and entry.cut for entry in conversation.ledger.entries[entries:])
+            job = self.summariser.arrived(conversation, request, retry)
+            info.cut = _has_cut(conversation, entries)
             view = conversation.view
         else:
             view = render(history, conversation.ledger, conversation.latest)
             conversation.record.compacting |= purpose is Purpose.COMPACTION
-        outgoing = Outgoing(info, sent=Sent(conversation, view if purpose in ADVANCING else None))
+        sent = Sent(conversation, view if purpose in ADVANCING else None, request if job else None)
+        outgoing = Outgoing(info, sent=sent, waits_for=job)
         info.purpose = Purpose.UNTOUCHED if untouched else purpose
-        if not untouched and (len(history.messages) > len(request.messages) or not view.arrangement.edits_nothing):
-            fields, outgoing.headers = view.fields(request)
-            outgoing.body = incoming.dialect.join(fields, view.messages(request.params.markers))
-            info.forwarded_bytes = len(outgoing.body)
+        if not untouched:
+            _write(outgoing, request, view)
         conversation.in_flight += 1
         self.touch(conversation)
         return outgoing
+
+    def release(self, outgoing: Outgoing) -> None:
+        """A request has waited for `Outgoing.waits_for`, and now gets whatever room there is."""
+        sent: Sent = outgoing.sent
+        conversation, entries = sent.conversation, len(sent.conversation.ledger.entries)
+        if sent.held and sent.is_latest:
+            self.summariser.release(conversation, outgoing.info.at)
+            sent.view = conversation.view
+            outgoing.info.cut |= _has_cut(conversation, entries)
+            _write(outgoing, sent.held, sent.view)
+            self.touch(conversation)
 
     def refused(self, outgoing: Outgoing, status: int, body: str) -> bool:
         sent: Sent | None = outgoing.sent
@@ -182,6 +199,8 @@ class Hub:
             arrival.answered(conversation, info, reply or Reply())
             if info.usage and info.usage.input:
                 accounts.compare(conversation, info, info.usage)
+        if sent.is_latest:
+            self.summariser.replied(conversation, reply if status == 200 else None, info.at + seconds)
 
     def settle(self) -> bool:
         if not self._unsettled:
@@ -223,6 +242,17 @@ class Hub:
     def close(self) -> None:
         self.flush()
         self.world.database.close()
+
+
+def _has_cut(conversation: Conversation, earlier_entries: int) -> bool:
+    return any(isinstance(entry, Plan) and entry.cut for entry in conversation.ledger.entries[earlier_entries:])
+
+
+def _write(outgoing: Outgoing, request: Request, view: View) -> None:
+    if len(view.history.messages) > len(request.messages) or not view.arrangement.edits_nothing:
+        fields, outgoing.headers = view.fields(request)
+        outgoing.body = request.incoming.dialect.join(fields, view.messages(request.params.markers))
+        outgoing.info.forwarded_bytes = len(outgoing.body)
 
 
 def _decoded(body: str) -> list[object]:

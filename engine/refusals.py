@@ -8,6 +8,7 @@ from aperture_ctx.engine.ledger import Answer, Plan, Withdrawal
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.parts import Content, Refusal
 from aperture_ctx.engine.planning import autopilot
+from aperture_ctx.engine.planning.older import replace_by_extracts
 from aperture_ctx.engine.planning.planner import draft_for
 from aperture_ctx.engine.planning.thinking import binds_thinking
 from aperture_ctx.engine.words import Actor, Kind, Mode
@@ -85,6 +86,8 @@ def _cut_to_fit(conversation: Conversation, now: float) -> str:
         return ""
     earlier, record.refused_at = record.refused_at, conversation.used
     autopilot.steer(conversation, now)
+    if len(conversation.ledger.entries) == entries:
+        replace_by_extracts(conversation, now)
     if len(conversation.ledger.entries) > entries:
         return "The provider found the request too long, so it was cut."
     record.refused_at = earlier

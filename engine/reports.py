@@ -43,6 +43,7 @@ def info(conversation: Conversation) -> ConversationInfo:
         has_tools=record.has_tools,
         paused=record.paused,
         replying=conversation.in_flight > 0,
+        summarising=conversation.summarising,
         untouched=record.untouched,
         trouble=record.trouble,
     )

@@ -73,7 +73,7 @@ def _missing(facts: list[Fact], text: str) -> list[Fact]:
 def _fitting(conversation: Conversation, missing: list[Fact], room: float) -> tuple[list[Fact], list[Fact]]:
     """Those to add and those that do not fit. A fact that comes with a more important one is in neither."""
     added: list[Fact] = []
-    left_out = []
+    left_out: list[Fact] = []
     for topic, facts in groupby(missing, lambda fact: fact.topic):
         reading = Reading("\n".join(fact.cited for fact in added))
         room -= conversation.weigh(Content(topic))

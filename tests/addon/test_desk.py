@@ -41,7 +41,7 @@ def hub():
 async def relay(hub):
     traffic = Traffic()
     desk = Desk(hub, traffic)
-    yield Relay(desk, traffic)
+    yield Relay(desk, traffic, Mock())
     desk.close()
 
 

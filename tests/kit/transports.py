@@ -1,6 +1,7 @@
 """Ways from a simulated client to the provider. Each has `send`, `ask`, `last_conversation`, `restart` and `close`."""
 
 import http.client
+import json
 import ssl
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -41,6 +42,7 @@ class InProcess:
 
     settles = True  # False leaves deferred work undone, as when the next request comes at once
     checkpoint = ""  # for `Incoming.checkpoint`
+    own_key = False  # True lets the engine ask for summaries, which `write_summaries` then sends
 
     def __init__(self, world):
         self.world = world
@@ -65,12 +67,17 @@ class InProcess:
             headers=headers,
             body=request.body,
             checkpoint=self.checkpoint,
+            own_key=self.own_key,
+            way=request,
         )
         try:
             outgoing = self.hub.prepare(incoming)
         except LedgerUnavailableError as error:
             return Response.plain({"error": {"message": str(error)}}, 503)
         self.infos.append(outgoing.info)
+        if outgoing.waits_for:
+            self.write_summaries()
+            self.hub.release(outgoing)
         forwarded = replace(request, headers=request.headers | outgoing.headers, body=outgoing.body or request.body)
         response = self.world.provider.handle(forwarded)
         resend = 400 <= response.status < 500 and self.hub.refused(outgoing, response.status, response.body.decode())
@@ -79,6 +86,17 @@ class InProcess:
         while self.settles and self.hub.settle():
             pass
         return Response(307, []) if resend else response
+
+    def write_summaries(self):
+        """Send the requests that the engine has ready. Returns their jobs."""
+        jobs = self.hub.summariser.take_ready()
+        for job in jobs:
+            incoming, question = job.errand.follows.incoming, job.errand.question
+            request = replace(incoming.way, headers=incoming.way.headers | question.headers, body=question.body)
+            response = self.world.provider.handle(request)
+            events = response.events if response.status == 200 else [json.loads(response.body)]
+            self.hub.summariser.finish(job, response.status, incoming.dialect.read_reply(events), 1.0)
+        return jobs
 
     def ask(self, command):
         """The result goes through JSON, as it would on the socket."""
