@@ -112,8 +112,8 @@ class Claude(Client):
         return "x-claude-code-session-id" in headers or headers.get("user-agent", "").startswith("claude-cli/")
 
     def demand_full_history(self, headers: Mapping[str, str], body: bytes | None) -> tuple[int, bytes] | None:
-        # The search rules out nearly every request. Decoding rules out a tool's argument of the same name.
-        if body and b'"thread"' in body and (request := decoded(body, Threaded)) and request.thread:
+        # Decoding rules out a tool's argument of the same name.
+        if body and _may_be_threaded(headers, body) and (request := decoded(body, Threaded)) and request.thread:
             return 400, NO_THREADS
         return None
 
@@ -216,6 +216,13 @@ class Claude(Client):
                 Change(file, ("env", "CLAUDE_CODE_GATEWAY_HINT_HEADERS"), "1"),
             ]
         return changes
+
+
+def _may_be_threaded(headers: Mapping[str, str], body: bytes) -> bool:
+    """The key lies outside the messages, so the history is searched only if the request names the feature."""
+    if "message-threads" in headers.get("anthropic-beta", ""):
+        return b'"thread"' in body
+    return b'"thread"' in body[: body.find(b'"role"')] + body[body.rfind(b'"role"') :]
 
 
 def _session_in_metadata(fields: Fields) -> str:

@@ -187,4 +187,5 @@ def _official_url(site: Site, settings: Mapping[str, Any], args: list[str]) -> s
 
 def _server(site: Site) -> dict[str, Any]:
     declared = {"omit_tools_from": ["deferred", "code_mode"], "default_tools_approval_mode": "approve"}
-    return declared | site.mcp_server()
+    awaited = {"required": True, "startup_timeout_sec": 60}  # or its first request goes out before the tools are there
+    return declared | awaited | site.mcp_server()

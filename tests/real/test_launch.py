@@ -9,7 +9,7 @@ import sys
 import pytest
 from real.clients import write
 
-from aperture_ctx.engine.protocol.commands import GetOverview
+from aperture_ctx.engine.protocol.commands import GetOverview, ListExchanges
 from aperture_ctx.tui.link import ask
 from kit import ACKNOWLEDGEMENT, wait_for
 
@@ -100,7 +100,7 @@ def test_run_starts_a_proxy_and_keeps_the_saved_gateway(sandbox, name):
 def test_any_program_with_the_official_sdks(sandbox):
     sandbox.start_proxy()
     succeed(sandbox, "aperture", "run", "--", sys.executable, "-c", SDKS)
-    assert len(sandbox.provider.exchanges) == ask(GetOverview()).total.requests == 8
+    assert len(sandbox.provider.exchanges) == len(ask(ListExchanges(everything=True))) == 8
 
 
 def test_claudes_threads_are_turned_down_unnoticed(sandbox):
