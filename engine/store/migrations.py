@@ -71,6 +71,8 @@ MIGRATIONS = (
     CREATE VIRTUAL TABLE text_index USING fts5(
         text, content = texts, content_rowid = id, tokenize = trigram, detail = none, columnsize = 0
     );
+    -- Small pages keep each merge of the index short.
+    INSERT INTO text_index (text_index, rank) VALUES ('pgsz', 1000);
     CREATE INDEX texts_with_nul ON texts (conversation, number) WHERE instr(text, char(0));
     CREATE TRIGGER text_added AFTER INSERT ON texts BEGIN
         INSERT INTO text_index (rowid, text) VALUES (new.id, new.text);

@@ -1,6 +1,7 @@
 """One conversation's rows in the database."""
 
 from collections.abc import Iterable, Sequence
+from itertools import batched
 
 import msgspec
 from msgspec.json import Decoder, encode
@@ -94,12 +95,12 @@ class Shelf:
     def save_contents(self, contents: Iterable[tuple[int, Content]]) -> None:
         with self.database.writing() as connection:
             base = self.text_base()
-            for number, content in contents:
-                connection.execute("DELETE FROM texts WHERE conversation = ? AND number = ?", (self.id, number))
-                connection.execute(
-                    "INSERT INTO texts (id, conversation, number, text, images) VALUES (?, ?, ?, ?, ?)",
-                    (base + number, self.id, number, content.text, encode(content.images)),
-                )
+            rows = ((base + n, self.id, n, content.text, encode(content.images)) for n, content in contents)
+            for batch in batched(rows, 1000):
+                connection.executemany("DELETE FROM texts WHERE id = ?", (row[:1] for row in batch))
+                # In one statement, as the index writes a new segment for each.
+                places = ", ".join(["(?, ?, ?, ?, ?)"] * len(batch))
+                connection.execute(f"INSERT INTO texts VALUES {places}", [value for row in batch for value in row])
 
     def expire(self, numbers: Iterable[int]) -> None:
         """Delete the copy of the history, and the text of these blocks."""

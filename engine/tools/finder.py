@@ -54,7 +54,7 @@ class Query:
         self.words = sorted(dict.fromkeys(words), key=len, reverse=True)[:MOST_WORDS]
         self.needed = len(self.words) // 2 + len(self.words) % 2 if loose else len(self.words)
         self._folded_phrase, self._folded = self.phrase.casefold(), [word.casefold() for word in self.words]
-        self._whole = re.compile(rf"(?<!\w){re.escape(self.phrase)}(?!\w)")
+        self._whole = list(map(_as_whole_word, self._folded))
 
     def match(self, number: int, text: str, out_of_view: bool) -> Match | None:
         folded = text.casefold()
@@ -71,8 +71,15 @@ class Query:
         return Match(len(held), phrase, out_of_view, rank, number, 1 - index, _window(line, at, len(needle)))
 
     def _rank(self, line: str, folded: str) -> tuple[int, ...]:
-        exact = self.phrase in line
-        return sum(word in folded for word in self._folded), exact, exact and bool(self._whole.search(line))
+        """How many of the words a line holds, how many as whole words, and whether just as they were written."""
+        held = [pattern for word, pattern in zip(self._folded, self._whole, strict=True) if word in folded]
+        return len(held), sum(bool(pattern.search(folded)) for pattern in held), self.phrase in line
+
+
+def _as_whole_word(word: str) -> re.Pattern[str]:
+    """The word comes first in the pattern, which lets the search skip ahead."""
+    before = rf"(?<!\w.{{{len(word)}}})" if word[0].isalnum() else ""
+    return re.compile(re.escape(word) + before + (r"(?!\w)" if word[-1].isalnum() else ""))
 
 
 def _place(line: str, folded_place: int) -> int:

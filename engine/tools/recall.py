@@ -12,6 +12,7 @@ from aperture_ctx.engine.parts import Content, Image
 from aperture_ctx.engine.planning.selection import listed
 from aperture_ctx.engine.tools.arguments import Arguments
 from aperture_ctx.engine.tools.room import weight
+from aperture_ctx.engine.words import Kind
 
 PAGE = 25_000  # tokens
 CLOSING = 120  # tokens kept for the line that says how to go on
@@ -97,15 +98,15 @@ class Page:
         shown = self._opening(text, room)
         if shown != text and (room < LEAST_PART or not shown):
             return lines
-        section = f"{self._heading(number, original, lines, shown)}\n{shown}" if shown else None
-        self.texts.append(section or self._heading(number, original, lines, shown))
+        self.texts += filter(None, (self._heading(number, original, lines, shown), shown))
         self.images += images
         self.room = room - weight(conversation, shown)
         return None if shown == text else lines.after(shown)
 
     def _heading(self, number: int, original: Content, lines: Lines, shown: str) -> str:
         block, total = self.conversation.blocks[number], _line_count(original.text)
-        facts = [f"{ids.name(number)} {block.kind.replace('_', ' ')}: {self.conversation.label(block)}"]
+        source = f" of {self.conversation.label(block)}" if block.kind is Kind.RESULT else ""
+        facts = [f"{ids.name(number)} {block.kind.replace('_', ' ')}{source}"]
         if block.length and not original.text:
             facts.append("its text has expired")
         elif not (shown or original.images):

@@ -17,7 +17,7 @@ LINE_NUMBER = re.compile(r"^\d+[ →:|]\s*")  # a file's own, which shifts as th
 IN_VIEW = (State.LIVE, State.PINNED, State.LEAVING, State.RETURNING)
 NO_MATCH = "No match in this conversation, archived parts included. Try fewer words, or a part of the name."
 ONLY_LOOSELY = "No block holds exactly that. These hold some of its words:"
-WAY_ON = 'To read on: context_recall(ids=[id], lines="from-to"), or the whole block without lines.'
+WAY_ON = 'Lines count from the start of a block. To read one: context_recall(ids=[id]), or a part with lines="from-to".'
 
 
 def answer(conversation: Conversation, arguments: Arguments, room: int, now: float) -> Content:

@@ -1,7 +1,7 @@
 """`context_status`. It goes by the user's requests, since the model sees no ids on the blocks in its view."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 
 from aperture_ctx.engine import ids
@@ -24,11 +24,13 @@ from aperture_ctx.engine.words import Actor, Kind, Mode, Zone
 LONGEST_ANSWER = 1400
 SUGGESTED_RANGES = 10
 WORTH_A_CUT = 0.1  # of the context
-LEAST_ROW = 12  # tokens
-LEGEND = 'By the user\'s request, most dead weight first ("dead" is outdated, or unused for a while):'
+LEAST_ROW = 20  # tokens
+SLIGHT = 200  # tokens; a smaller message from the client is not worth a row
+LEGEND = "By the user's request, most dead weight first (cold: outdated, or unused in your recent replies):"
 ADVICE = (
     "Archive what the task at hand will not need; a range skips what must stay, and all of it can be recalled."
-    ' Put conclusions that you need in compress=[{ids, summary}]. Detail: context_status(ids=["bN-bM"]).'
+    " A cut drops earlier reasoning: put conclusions that you need in compress=[{ids, summary}]."
+    ' For detail: context_status(ids=["bN-bM"]).'
 )
 
 
@@ -77,11 +79,11 @@ def _zones(survey: Survey) -> str:
 def _requests(survey: Survey, room: int) -> list[str]:
     """The current request always has its row. Those that free nothing, or do not fit, share one."""
     *earlier, current = [list(units) for _, units in groupby(survey.units, key=lambda unit: unit.turn)] or [[]]
-    ages = {id(units): len(earlier) - at for at, units in enumerate(earlier)}
+    ages = {units[0].turn: len(earlier) - at for at, units in enumerate(earlier)}
     heavy = sorted(filter(survey.freeable, earlier), key=lambda u: (-survey.dead_weight(u), -size(survey.freeable(u))))
     last = [_request(survey, current, "current")] if current else []
     room -= weight(survey.conversation, "".join(last)) + 45
-    all_rows = (_request(survey, units, f"{ages[id(units)]} back") for units in heavy)
+    all_rows = (_request(survey, units, f"{counted(ages[units[0].turn], 'request')} ago") for units in heavy)
     rows = lines_within(survey.conversation, all_rows, room)
     if rest := [unit for units in heavy[len(rows) :] for unit in units]:
         others = counted(len(heavy) - len(rows), "other request")
@@ -97,10 +99,10 @@ def _request(survey: Survey, units: list[Unit], age: str) -> str:
 
 def _standing(survey: Survey, now: float) -> list[str]:
     conversation, view = survey.conversation, survey.view
-    notes = [note for note in view.shape.notes if note.hides]
-    covered = [number for note in notes for number in range(min(note.hides), max(note.hides) + 1)]
+    runs = _runs(survey.archivable | view.hidden.keys(), view.hidden)
+    covered = [number for run in runs for number in range(run[0], run[-1] + 1)]
     hidden = size(conversation.blocks[number] for number in view.hidden if number in conversation.blocks)
-    archived = f"{ids.short(hidden)} within {listed(covered)}" if notes else "nothing"
+    archived = f"{ids.short(hidden)} within {listed(covered)}" if runs else "nothing"
     lines = [f"Archived: {archived}. Pinned: {listed(view.shape.pinned) or 'nothing'}."]
     if staged := conversation.record.staged.get(Actor.MODEL):
         done = plan_info(commits.preview(conversation, staged, now), "").done
@@ -124,11 +126,13 @@ def _suggestion(survey: Survey, now: float) -> str:
 
 def _ranges(survey: Survey, leaving: Numbers) -> list[str]:
     """The heaviest few. A range may pass over whatever an archive would skip anyway."""
-    blocks = survey.conversation.blocks
-    runs = groupby(sorted(survey.archivable), key=leaving.__contains__)
-    wanted = [list(numbers) for is_leaving, numbers in runs if is_leaving]
+    blocks, wanted = survey.conversation.blocks, _runs(survey.archivable, leaving)
     heaviest = sorted(wanted, key=lambda run: -size(blocks[number] for number in run))[:SUGGESTED_RANGES]
     return [ids.span(run[0], run[-1]) for run in sorted(heaviest)]
+
+
+def _runs(numbers: Iterable[int], chosen: Container[int]) -> list[list[int]]:
+    return [list(run) for is_chosen, run in groupby(sorted(numbers), key=chosen.__contains__) if is_chosen]
 
 
 def _detail(survey: Survey, numbers: Numbers, room: int) -> list[str]:
@@ -138,13 +142,18 @@ def _detail(survey: Survey, numbers: Numbers, room: int) -> list[str]:
         raise ApertureError(
             f"{listed(numbers)}: no earlier message in the client's history. context_recall can still get the text."
         )
+    units = [unit for unit in units if not _is_slight(unit)] or units
     rows = min(len(units), max(1, room // LEAST_ROW))
     while True:
         lines = [_row(survey, part) for part in _split(units, rows)]
         lines += ["For each round, ask for a narrower range."] * (rows < len(units))
-        if (fitting := len(lines_within(survey.conversation, lines, room))) == len(lines) or rows == 1:
+        if lines_within(survey.conversation, lines, room) == lines or rows == 1:
             return lines
-        rows = max(1, min(rows * 4 // 5, fitting))
+        rows = max(1, rows * 3 // 4)
+
+
+def _is_slight(unit: Unit) -> bool:
+    return unit.blocks[0].kind in (Kind.REMINDER, Kind.INSTRUCTION) and size(unit.blocks) < SLIGHT
 
 
 def _split(units: Sequence[Unit], count: int) -> list[Sequence[Unit]]:

@@ -1,11 +1,13 @@
 """A context as the model is told of it: stretches of blocks, what each holds and what archiving it would free."""
 
+import posixpath
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from aperture_ctx.engine import ids
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Effect
+from aperture_ctx.engine.calls.call import one_line
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.layout import Unit
 from aperture_ctx.engine.orders import Order
@@ -14,8 +16,8 @@ from aperture_ctx.engine.planning.selection import Selection
 from aperture_ctx.engine.words import Actor, Kind
 
 COLD = 1  # the highest heat that counts as dead weight
-LABEL_WIDTH = 56
-NOTABLE = 0.15  # of a stretch, for one result to be named
+LABEL_WIDTH = 64
+NOTABLE = 0.2, 2000  # the share of a stretch, and the tokens, from which one block is named
 WORK = {
     Effect.READ: "read",
     Effect.LOOK: "look-up",
@@ -34,6 +36,10 @@ def counted(count: int, noun: str) -> str:
 
 def size(blocks: Iterable[Block]) -> int:
     return sum(block.tokens for block in blocks)
+
+
+def _clipped(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1].rstrip()}…"
 
 
 def span_of(units: Sequence[Unit]) -> str:
@@ -68,8 +74,7 @@ class Survey:
         return self.insight.heat(number) <= COLD or bool(self.insight.stale(number))
 
     def label(self, block: Block) -> str:
-        label = self.conversation.label(block)
-        return label if len(label) <= LABEL_WIDTH else f"{label[: LABEL_WIDTH - 14]}…{label[-13:]}"
+        return _clipped(self.conversation.label(block), LABEL_WIDTH)
 
     def stretch(self, units: Sequence[Unit]) -> str:
         """What several units weigh and hold."""
@@ -78,20 +83,24 @@ class Survey:
             archived = any(number in self.view.hidden for unit in units for number in unit.numbers)
             return "archived" if archived else f"stays, {ids.short(size(self.shown(units)))}"
         dead, total = self.dead_weight(units), size(freeable)
-        deadness = "all dead" if dead == total else f"{ids.short(dead)} dead" if dead else "in recent use"
-        return "; ".join([f"frees {ids.short(total)}, {deadness}", *self._contents(freeable)])
+        use = "cold" if dead > 0.9 * total else f"{ids.short(dead)} of it cold" if dead else "in use"
+        return "; ".join([f"frees {ids.short(total)}, {use}", *self._contents(freeable)])
 
     def _contents(self, blocks: list[Block]) -> list[str]:
-        weights, counts = Counter[str](), Counter[str]()
+        weights, counts, files = Counter[str](), Counter[str](), Counter[str]()
         for block in blocks:
             if call := self.conversation.call(block):
                 weights[WORK[call.effect]] += block.tokens
                 counts[WORK[call.effect]] += block.kind is Kind.RESULT
-        facts = [", ".join(counted(counts[work], work) for work, _ in weights.most_common(3))] if weights else []
+                files.update(dict.fromkeys(map(posixpath.basename, (*call.reads, *call.changes)), block.tokens))
+        facts = [
+            ", ".join(counted(counts[work], work) for work, _ in weights.most_common(2)),
+            " ".join(_clipped(one_line(name), LABEL_WIDTH // 2) for name, _ in files.most_common(3)),
+        ]
         largest = max((b for b in blocks if b.kind is not Kind.THINKING), key=lambda b: b.tokens, default=None)
-        if largest and largest.tokens >= NOTABLE * size(blocks):
+        if largest and largest.tokens >= max(NOTABLE[0] * size(blocks), NOTABLE[1]):
             facts.append(f"{ids.name(largest.number)} is {ids.short(largest.tokens)}: {self.label(largest)}")
-        return facts
+        return list(filter(None, facts))
 
     def unit(self, unit: Unit) -> str:
         """One round, reply or message."""
@@ -114,5 +123,5 @@ class Survey:
         elif stale := self.insight.stale(number):
             standing = f"outdated: {stale}"
         else:
-            standing = "cold" if self._is_dead(main) else "in recent use"
+            standing = "cold" if self._is_dead(main) else "in use"
         return f"{ids.short(size(self.shown([unit])))}, {standing}"
