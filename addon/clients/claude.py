@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -174,12 +175,13 @@ class Claude(Client):
         # A folder's own gateway gets the key only once the user trusts the folder, and Claude Code asks that itself.
         by_project = any(config.dig(layers.get(source), "env", BASE_URL) for source in ("project", "local"))
         imposed = config.dig(managed, "env", BASE_URL) or (by_project and not _trusted(site, args))
+        configured = replace(site, environ=env)  # its settings may name a proxy or a CA
         if imposed or _uses_cloud(env):
             run, _ = site.route({})
-            wired = site.intercepted(run, self.ca_variable)
+            wired = configured.intercepted(run, self.ca_variable)
         else:
             run, urls = site.route({BASE_URL: env.get(BASE_URL) or ORIGINS["anthropic"]})
-            wired = urls | site.direct()
+            wired = urls | configured.direct()
         wired |= {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"} | _window_header(args, settings, env)
 
         ours = {"env": wired, "statusLine": _status_line(site, settings)}

@@ -182,7 +182,7 @@ def _official_url(site: Site, settings: Mapping[str, Any], args: list[str]) -> s
     said = answer.stdout + answer.stderr
     if "using ChatGPT" in said:
         return None if "chatgpt_base_url" in settings else LOG_IN_URL
-    return API_URL if "using an API key" in said else None
+    return API_URL if "API key configured" in said or "using an API key" in said else None
 
 
 def _server(site: Site) -> dict[str, Any]:

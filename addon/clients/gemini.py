@@ -33,7 +33,7 @@ SERVERS = {
     "oauth-personal": ("CODE_ASSIST_ENDPOINT", ORIGINS["code-assist"]),
 }
 VARIABLES = ("GOOGLE_GEMINI_BASE_URL", "CODE_ASSIST_ENDPOINT", "GOOGLE_VERTEX_BASE_URL")
-NO_TOOLS = "The model has no context tools in Gemini CLI until you run `aperture setup gemini`."
+NO_TOOLS = "The model has no context tools in Gemini CLI until you run `aperture setup gemini --tools-only`."
 
 
 class Declaration(msgspec.Struct):

@@ -85,7 +85,7 @@ class Site:
 
     def intercepted(self, run: str, *ca_variables: str, roots: str = "") -> dict[str, str]:
         """The variables for interception. Each CA file adds the proxy's to the user's own, or else to `roots`."""
-        proxy = f"http://{run}@127.0.0.1:{self.port}"
+        proxy = f"http://{run}:run@127.0.0.1:{self.port}"  # Node sends no user name without a password
         bundles = {name: self._bundle(self.environ.get(name) or roots) for name in ca_variables}
         return {"HTTPS_PROXY": proxy, "https_proxy": proxy, **self._no_proxy(), **bundles}
 

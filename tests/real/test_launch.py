@@ -97,6 +97,35 @@ def test_run_starts_a_proxy_and_keeps_the_saved_gateway(sandbox, name):
     assert (sandbox.home / file).read_text() == text
 
 
+def test_gemini_with_no_log_in_chosen_is_intercepted(sandbox):
+    gemini = sandbox.client("gemini")
+    settings = json.loads((file := sandbox.home / ".gemini/settings.json").read_text())
+    write(file, json.dumps(settings | {"security": {}}))
+    sandbox.start_proxy()
+    done = succeed(sandbox, "aperture", "run", "gemini", *PROMPTS["gemini"], environment=gemini.environment)
+    assert "aperture run gemini --resume" in done.stderr
+
+
+def test_codex_with_a_saved_key_takes_a_base_url(sandbox):
+    sandbox.client("codex")
+    sandbox.start_proxy()
+    sandbox.run("codex", "login", "--with-api-key", input="sk-dummy")
+    succeed(sandbox, "aperture", "run", "codex", *PROMPTS["codex"])
+    assert {exchange.host for exchange in ask(ListExchanges(everything=True))} == {"api.openai.com"}
+
+
+def test_a_fork_starts_from_its_checkpoint_and_only_on_its_own_api(sandbox):
+    claude, _ = sandbox.client("claude"), sandbox.client("codex")
+    sandbox.start_proxy()
+    succeed(sandbox, "aperture", "run", "claude", "-p", "The parent's task", environment=claude.environment)
+    succeed(sandbox, "aperture", "checkpoint", "one")
+    succeed(sandbox, "aperture", "run", "--from", "one", "claude", "-p", "The fork's", environment=claude.environment)
+    assert claude.view.position("The parent's task") < claude.view.position("The fork's")
+    refused = sandbox.run("aperture", "run", "--from", "one", "codex", *PROMPTS["codex"])
+    assert refused.returncode == 1
+    assert "API" in refused.stderr
+
+
 def test_any_program_with_the_official_sdks(sandbox):
     sandbox.start_proxy()
     succeed(sandbox, "aperture", "run", "--", sys.executable, "-c", SDKS)
@@ -157,11 +186,11 @@ def test_claude_in_a_terminal_keeps_the_users_own_and_answers_locally(sandbox, t
     submit("Look around")
     shows("/ 367.0k")
     assert {"saved", "flagged"} <= {path.name for path in sandbox.project.iterdir()}
-    assert claude.view.of("tools").has("mcp__theirs__context_status")
 
     submit("/aperture pause")
     wait_for(lambda: ask(GetOverview()).conversations[0].paused)
     shows("blocked by hook")
     submit("Go on")
     wait_for(lambda: claude.view.has("Go on"))
+    assert claude.view.has("mcp__theirs__context_status")
     assert not any(exchange.view.has("aperture pause") for exchange in sandbox.provider.exchanges)

@@ -49,8 +49,8 @@ def command(after: str) -> None:
     with contextlib.suppress(ValueError):
         session = msgspec.json.decode(given, type=Session)
     if after:
-        shell = "bash" if os.path.exists("/bin/bash") else "sh"
-        theirs = subprocess.run([f"/bin/{shell}", "-c", after], input=given, stdout=subprocess.PIPE).stdout
+        shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
+        theirs = subprocess.run([shell, "-c", after], input=given, stdout=subprocess.PIPE).stdout
         if theirs.strip():
             click.echo(theirs.rstrip(b"\r\n"))
     click.echo(_line(session), color=True)

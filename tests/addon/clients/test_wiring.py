@@ -11,7 +11,7 @@ from aperture_ctx.addon.clients.wiring import Site, take_option
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.records import Route
 
-PROXY = "http://run@127.0.0.1:9"
+PROXY = "http://run:run@127.0.0.1:9"
 
 
 def via(upstream):
@@ -120,6 +120,7 @@ def test_bad_configuration_is_named(site):
     [
         ("Logged in using ChatGPT", "https://chatgpt.com/backend-api/codex"),
         ("Logged in using an API key", "https://api.openai.com/v1"),
+        ("API key configured - sk-***", "https://api.openai.com/v1"),
         ("Not logged in", None),
     ],
 )
