@@ -101,7 +101,7 @@ async def keys(terminal: Terminal) -> None:
     for what, first, second in (
         ("open and close the detail", ("\r", "verbatim"), (ESCAPE, "filter")),
         ("switch views", ("2", "Requests of"), ("1", "by zone")),
-        ("stage and discard", ("a", "Staged by"), ("d", "╰")),
+        ("stage and discard", ("a", "Staged by"), ("d", "No plan.")),
         ("fold and unfold", ("h", "▸"), ("l", "▾")),
         ("sort", ("o", "largest first"), ("o", "following")),
     ):

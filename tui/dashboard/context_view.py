@@ -16,9 +16,9 @@ from aperture_ctx.tui.dashboard import documents
 from aperture_ctx.tui.dashboard.bindings import bind
 from aperture_ctx.tui.dashboard.block_list import BlockList
 from aperture_ctx.tui.dashboard.lines import Line, hint
-from aperture_ctx.tui.dashboard.mirror import Change, Mirror
+from aperture_ctx.tui.dashboard.mirror import Change, Mirror, number_of
 from aperture_ctx.tui.dashboard.outline import Entry, Turn
-from aperture_ctx.tui.dashboard.plan_panel import PlanPanel, named_blocks, number_of, staged_blocks
+from aperture_ctx.tui.dashboard.plan_panel import PlanPanel, named_blocks, staged_blocks
 from aperture_ctx.tui.dashboard.reader import Reader
 from aperture_ctx.tui.dashboard.summary import SummaryDialog, edit_summary
 from aperture_ctx.tui.dashboard.table import Table
@@ -71,7 +71,7 @@ class ContextView(View[Entry]):
 
     def compose(self) -> ComposeResult:
         self.note.border_title, self.reader.border_title = "What the model reads", "Detail"
-        yield self.map
+        yield self.map.add_class("picture")
         with Horizontal(classes="panes"):
             yield self.blocks
             with Container(classes="detail"):
@@ -82,7 +82,7 @@ class ContextView(View[Entry]):
     def update(self, change: Change) -> None:
         if Change.SUBJECT in change:
             self.blocks.reset()
-            self.remove_class("-open")
+            self.enlarge_detail(False)
             self.describe_current()
         if Change.PLANS in change:
             self.blocks.staged = staged_blocks(self.plan.staged, self.mirror)
@@ -94,6 +94,9 @@ class ContextView(View[Entry]):
                 attempt(self, self._search, instead_of="search")
         if change & (Change.BLOCKS | Change.OVERVIEW):
             self.map.update(Change.BLOCKS in change)
+
+    def on_resize(self) -> None:
+        self.plan.redraw()
 
     def list_hints(self) -> list[Line]:
         actions = ("a", "archive"), ("s", "compress"), ("r", "restore"), ("R", "recall"), ("P", "promote"), ("p", "pin")

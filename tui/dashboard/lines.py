@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
+from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -29,11 +30,27 @@ def _disarmed(text: str) -> str:
     return text if text.isprintable() else printable(text).translate(FLATTEN)
 
 
-def paint(line: Line, widget: Widget, width: int, over: str = "") -> Strip:
-    """`line` at exactly `width` cells, with the ink `over` on top of each span's own."""
-    look = widget.rich_style, widget.app.current_theme.dark, not widget.app.no_color
-    segments = [Segment(_disarmed(text), style_of(f"{ink} {over}", *look)) for text, ink, _ in line if text]
-    return Strip(segments).adjust_cell_length(width, style_of(over, *look))
+class Brush:
+    """Paints for one widget, as it looks now."""
+
+    def __init__(self, widget: Widget) -> None:
+        self.width = widget.scrollable_content_region.width
+        self._look = widget.rich_style, widget.app.current_theme.dark, not widget.app.no_color
+
+    def paint(self, line: Line, over: str = "") -> Strip:
+        """`line` at exactly the widget's width, with the ink `over` on top of each span's own."""
+        segments = [Segment(_disarmed(text), style_of(f"{ink} {over}", *self._look)) for text, ink, _ in line if text]
+        return Strip(segments).adjust_cell_length(self.width, style_of(over, *self._look))
+
+
+class Canvas(Widget):
+    """A widget whose `render_line` paints with `self.brush`."""
+
+    ALLOW_SELECT = False
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.brush = Brush(self)
+        return super().render_lines(crop)
 
 
 def text_of(line: Line) -> str:

@@ -35,6 +35,10 @@ class Change(Flag):
 EVERYTHING = ~Change(0)
 
 
+def number_of(block: str) -> int:
+    return int(block.removeprefix("b"))
+
+
 class Mirror:
     def __init__(self, first: Target, changed: Callable[[Change], None]) -> None:
         self.connection = Connection(self._receive)
@@ -47,6 +51,7 @@ class Mirror:
         self.problems: list[str] = []
         self.info: ConversationInfo | None = None
         self.rows: dict[str, BlockRow] = {}  # in the order of the history
+        self.last_number = 0
         self.cuts: list[CutInfo] = []
         self.plans: list[PlanInfo] = []
         self.exchanges: dict[str, ExchangeInfo] = {}  # of the conversation shown
@@ -137,6 +142,7 @@ class Mirror:
         self.info, self.cuts, self.plans, self.complaint = context.info, context.cuts, context.plans, ""
         self.conversations[context.info.id] = context.info
         self.rows = {row.id: row for row in context.rows}
+        self.last_number = max(map(number_of, self.rows), default=0)
         self.exchanges = {}
         self.connection.send(ListExchanges(target=self.target))
         self._changed(~Change.SUBJECT if same else EVERYTHING)
@@ -147,6 +153,7 @@ class Mirror:
         if event.rows or event.order is not None or event.cuts is not None:
             change |= Change.BLOCKS
         self.rows.update((row.id, row) for row in event.rows)
+        self.last_number = max([self.last_number, *(number_of(row.id) for row in event.rows)])
         if event.order is not None:
             self.rows = {id: self.rows[id] for id in event.order}
         if event.cuts is not None:

@@ -7,15 +7,12 @@ from textual.binding import Binding
 from textual.geometry import Region, Size
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 
-from aperture_ctx.tui.dashboard.lines import Line, Span, paint, span_at
+from aperture_ctx.tui.dashboard.lines import Canvas, Line, Span, span_at
 
 
-class Panel(Widget):
+class Panel(Canvas):
     """Shows what `draw` returns for its size. With `height: auto` it is as high as that."""
-
-    ALLOW_SELECT = False
 
     def __init__(self, draw: Callable[[Size], list[Line]], id: str | None = None) -> None:
         super().__init__(id=id)
@@ -38,7 +35,7 @@ class Panel(Widget):
         return len(self._draw(Size(width, container.height)))
 
     def render_line(self, y: int) -> Strip:
-        return paint(self.lines[y] if y < len(self.lines) else [], self, self.size.width)
+        return self.brush.paint(self.lines[y] if y < len(self.lines) else [])
 
     def on_click(self, event: events.Click) -> None:
         at = event.get_content_offset(self)

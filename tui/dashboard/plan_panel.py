@@ -12,11 +12,8 @@ from aperture_ctx.tui.dashboard.panel import Panel
 from aperture_ctx.tui.dashboard.vocabulary import ACTORS
 
 GAP = Span("  ")
+INVITATION = "No plan. Move to a block, or select some, and press an action's key: its price appears here."
 ANY_BLOCK = 10**9
-
-
-def number_of(block: str) -> int:
-    return int(block.removeprefix("b"))
 
 
 def by_action(actions: Actions) -> dict[str, list[str]]:
@@ -27,7 +24,7 @@ def by_action(actions: Actions) -> dict[str, list[str]]:
 
 def named_blocks(spans: list[str], mirror: Mirror) -> list[str]:
     """The ids in these ranges, as far as the dashboard knows of blocks."""
-    end = max(map(number_of, mirror.rows), default=0) + 1
+    end = mirror.last_number + 1
     return [name(number) for span in parse_spans(spans, ANY_BLOCK) for number in range(span.start, min(span.stop, end))]
 
 
@@ -78,7 +75,8 @@ class PlanPanel(Panel):
             why = [Span(clip(chosen.reason, width), "muted")] if chosen.reason and chosen.by is not Actor.USER else []
             if remarks := joined([quality_line(chosen.quality), why, skips]):
                 lines.append(spread(remarks, [], width))
-        return lines
+        # Where there is room the panel is always there, so that the list does not jump when a plan begins.
+        return lines or ([[Span(INVITATION, "muted")]] if self.screen.has_class("-tall") else [])
 
 
 def _headline(plan: PlanInfo, ink: str, width: int) -> Line:

@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from textual.geometry import Region, Size
+from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from aperture_ctx.tui.dashboard.bindings import bind
-from aperture_ctx.tui.dashboard.lines import Line, paint, sliced, text_of
+from aperture_ctx.tui.dashboard.lines import Canvas, Line, sliced, text_of
 from aperture_ctx.tui.dashboard.tasks import attempt
 
 type Document = Callable[[int], Iterable[Line]]  # its lines at a width
@@ -33,8 +33,7 @@ def _take(lines: Iterator[Line], at_least: int) -> list[Line]:
     return taken
 
 
-class Reader(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
+class Reader(Canvas, ScrollView, can_focus=True):
     BINDINGS = [
         bind("up,k", "lines(-1)"),
         bind("down,j", "lines(1)"),
@@ -54,7 +53,7 @@ class Reader(ScrollView, can_focus=True):
         self.complete = False
         self._document = document
         self._sought: re.Pattern[str] | None = None
-        self._width = self._painted_width = 0
+        self._width = 0
         self._to_end = False
 
     def show(self, document: Document, *, sought: str = "", keep_place: bool = False) -> None:
@@ -135,10 +134,6 @@ class Reader(ScrollView, can_focus=True):
             at = match.end()
         return marked + sliced(line, at, len(text))
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._painted_width = self.scrollable_content_region.width
-        return super().render_lines(crop)
-
     def render_line(self, y: int) -> Strip:
         index = self.scroll_offset.y + y
-        return paint(self._marked(self.lines[index]) if index < len(self.lines) else [], self, self._painted_width)
+        return self.brush.paint(self._marked(self.lines[index]) if index < len(self.lines) else [])

@@ -7,7 +7,9 @@ from typing import Any
 from textual import events, on
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.reactive import Reactive
 from textual.screen import Screen
+from textual.widget import Widget
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
@@ -35,6 +37,7 @@ TOAST_LINES = 4
 
 class MainScreen(Screen[None]):
     AUTO_FOCUS = None
+    focused = Reactive(None, repaint=False)  # the panes repaint themselves; Textual would repaint the whole screen
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (frame.WIDE + 10, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
     BINDINGS = [
@@ -102,13 +105,14 @@ class MainScreen(Screen[None]):
         for panel in (self._top, self.budget, self._news, self._welcome, self._keys):
             panel.redraw()
 
-    def _in_sight(self, widget: Any) -> bool:
+    def _in_sight(self, widget: Widget) -> bool:
         return all(node.display for node in widget.ancestors_with_self)
 
     @on(CommandLine.Closed)
     def _focus_view(self) -> None:
         view = self.view
-        self.set_focus(self._vacancy if not view.display else view.reader if view.has_class("-open") else view.table)
+        pane = view.table if view.table.display else view.reader
+        self.set_focus(pane if view.display else self._vacancy, scroll_visible=False)
 
     def _hints(self) -> list[Line]:
         return self.view.hints() if self.view.display else [hint("q", "quit")]
@@ -139,7 +143,7 @@ class MainScreen(Screen[None]):
     async def action_find(self) -> None:
         await self.show_context()
         if self.mirror.info:
-            self.context.remove_class("-open")
+            self.context.enlarge_detail(False)
             self.command_line.open(self.context.blocks.outline.query, finding=True)
 
     @on(CommandLine.Sought)

@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 from textual import events
 from textual.cache import LRUCache
-from textual.geometry import Region, Size
+from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from aperture_ctx.tui.dashboard.bindings import bind
-from aperture_ctx.tui.dashboard.lines import Line, Span, paint
+from aperture_ctx.tui.dashboard.lines import Canvas, Line, Span
 
 
-class Table[Item](ScrollView, can_focus=True):
+class Table[Item](Canvas, ScrollView, can_focus=True):
     """The cursor stays on its item when the items change, or on the last one while `following`."""
 
-    ALLOW_SELECT = False
     BINDINGS = [
         bind("up,k", "step(-1)"),
         bind("down,j", "step(1)"),
@@ -47,7 +46,7 @@ class Table[Item](ScrollView, can_focus=True):
         self.cursor = 0
         self.following = self.FOLLOWS
         self._key: Hashable = None
-        self._page_before = self._width = 0
+        self._page_before = 0
         self._strips: LRUCache[Hashable, Strip] = LRUCache(1024)
 
     def heading(self, width: int) -> Line:
@@ -153,19 +152,15 @@ class Table[Item](ScrollView, can_focus=True):
         super().notify_style_update()
         self._strips.clear()
 
-    def render_lines(self, crop: Region) -> list[Strip]:
-        self._width = self.scrollable_content_region.width
-        return super().render_lines(crop)
-
     def render_line(self, y: int) -> Strip:
-        width, index = self._width, self.scroll_offset.y + y - 1
+        width, index = self.brush.width, self.scroll_offset.y + y - 1
         if y == 0:
-            return paint(self.heading(width), self, width, "muted")
+            return self.brush.paint(self.heading(width), "muted")
         if index >= len(self.items):
-            return paint([Span(f" {self.when_empty}", "muted")] if y == 2 and not self.items else [], self, width)
+            return self.brush.paint([Span(f" {self.when_empty}", "muted")] if y == 2 and not self.items else [])
         selected = self.is_selected(index)
         over = ("cursor" if self.has_focus else "resting") if index == self.cursor else "selected" * selected
         if (strip := self._strips.get(key := (index, width, over, selected))) is None:
             line = [Span("●" if selected else " ", "blue"), *self.line(self.items[index], width)]
-            strip = self._strips[key] = paint(line, self, width, over)
+            strip = self._strips[key] = self.brush.paint(line, over)
         return strip

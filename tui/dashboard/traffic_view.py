@@ -119,7 +119,7 @@ class TrafficView(View[ExchangeInfo]):
         self._everything = False
 
     def compose(self) -> ComposeResult:
-        yield self.chart
+        yield self.chart.add_class("picture")
         yield Horizontal(self.table, Vertical(self.parts, self.reader, classes="detail"), classes="panes")
 
     def _chart(self, size: Size) -> list[Line]:

@@ -94,13 +94,18 @@ class View[Item](Vertical):
 
     def open_detail(self) -> None:
         self.table.following = False
-        self.add_class("-open")
-        self.screen.set_focus(self.reader)
+        self.enlarge_detail(True)
+        self.screen.set_focus(self.reader, scroll_visible=False)
         self.call_after_refresh(self.follow_cursor)
 
+    def enlarge_detail(self, large: bool) -> None:
+        self.query_one(".detail").set_class(large, "-large")
+        for widget in (self.table, *self.query(".picture")):
+            widget.display = not large
+
     def action_back(self) -> None:
-        self.remove_class("-open")
-        self.screen.set_focus(self.table)
+        self.enlarge_detail(False)
+        self.screen.set_focus(self.table, scroll_visible=False)
 
     def action_copy(self) -> None:
         if self.copyable:

@@ -50,7 +50,7 @@ class ZoneMap(Panel):
         self._cells: list[BlockRow] = []  # as far as they are not free
         self._spans: list[Span] = []
         self._legend: list[Line] = []
-        self._scale = 0, 0
+        self._count, self._scale = 0, (0, 0)
         self._cell_tokens = 1.0
         self._here: BlockRow | None = None
         self._places: dict[str, int] = {}
@@ -60,7 +60,8 @@ class ZoneMap(Panel):
         return max(self.size.height - 1, 1)
 
     def on_resize(self) -> None:
-        self._rebuild()
+        if self.size.width * self._height != self._count:
+            self._rebuild()
 
     def next_colouring(self) -> None:
         self.colouring = COLOURINGS[(COLOURINGS.index(self.colouring) + 1) % len(COLOURINGS)]
@@ -79,7 +80,9 @@ class ZoneMap(Panel):
     def _rebuild(self) -> None:
         info, count = self._mirror.info, self.size.width * self._height
         if not info or not count:
+            self._count = 0
             return
+        self._count = count
         rows = self._rows = [row for row in self._mirror.rows.values() if row.state is not State.GONE]
         self._places = {row.id: place for place, row in enumerate(rows)}
         self._scale = info.used, info.budget.tokens

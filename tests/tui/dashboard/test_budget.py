@@ -35,6 +35,7 @@ async def test_the_ring_turns_only_while_a_summary_is_written(proxy, dashboard):
         return tuple(span for line in user.main.budget.lines for span in line[:6])
 
     async with dashboard() as user:
+        await user.sees("89.1k / 200.0k")
         still, seen = ring(), set()
         proxy.change(summarising=True)
         await user.until(lambda: seen.add(ring()) or len(seen) > 4)

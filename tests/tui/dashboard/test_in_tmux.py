@@ -34,7 +34,7 @@ class Terminal:
 
     def sees(self, *texts):
         try:
-            wait_for(lambda: all(text in self.tmux("capture-pane", "-p") for text in texts))
+            wait_for(lambda: all(text in self.tmux("capture-pane", "-p") for text in texts), 30)
         except AssertionError:
             pytest.fail(f"{texts} never came:\n{self.tmux('capture-pane', '-p')}")
 
@@ -64,12 +64,13 @@ def test_a_user_archives_compresses_edits_and_outlasts_a_restart(live_world, ter
     terminal.sees("Committed by you")
     agent.turn("Go on")
     assert not any(agent.sees(call) for call in login) and agent.sees(cart[0])
+    terminal.press("G")
     terminal.sees("cut 1 by you")
 
     live_world.proxy.mitmdump.kill()
     terminal.sees("The proxy has stopped")
     live_world.proxy.mitmdump.start()
-    terminal.sees("Last cut")
+    terminal.sees("Last cut")  # in the place of that warning
 
     terminal.press(f"/goto {agent.row(cart[1]).id}", "Enter")
     terminal.sees("# src/cart_1.py")
@@ -83,9 +84,12 @@ def test_a_user_archives_compresses_edits_and_outlasts_a_restart(live_world, ter
     terminal.sees("Committed by you")
     agent.turn("Carry on")
     assert agent.view.has("The cart lives in four files.")
+    terminal.press("G")
     terminal.sees("summary 2 by you")
 
-    terminal.press("l", "j", "j", "j", "j", "e")
+    terminal.press("/filter cuts", "Enter")
+    terminal.sees("only cuts", "The model reads at")
+    terminal.press("e")
     terminal.sees("Committed by you")
     agent.turn("Last of all")
     assert agent.view.has("Tokens last an hour.") and not agent.sees(cart[1])
