@@ -116,7 +116,7 @@ def test_the_model_cannot_archive_the_users_words_or_the_clients_instructions(ag
 @pytest.mark.parametrize(
     ("tool", "result", "failed"),
     [
-        ("Read", "<system-reminder>\nThe user sent a new message while you were working:\n{}\n</system-reminder>", 0),
+        ("Read", "x\n<system-reminder>The user sent a new message while you were working:\n{}</system-reminder>", 0),
         ("AskUserQuestion", 'Your questions have been answered: "Which one?"="{}"', 0),
         ("AskUserQuestion", 'The user answered: "Which one?"="{}"', 0),
         ("AskUserQuestion", 'User has answered your questions: "Which one?"="{}"', 0),
@@ -125,9 +125,9 @@ def test_the_model_cannot_archive_the_users_words_or_the_clients_instructions(ag
     ],
 )
 def test_the_users_words_inside_a_result_stay(world, tool, result, failed):
-    claude, words = world.client("claude"), "Use the second database"
+    claude, words = world.client("claude"), "Use the second database. " * 100
     calls = reads("login", 4)
-    spoken = Call(tool, {}, f"{result.format(words)}\n{read('padding').output}", failed=bool(failed))
+    spoken = Call(tool, {}, result.format(words), failed=bool(failed))
     claude.turn("Work on login", *calls[:2], spoken, *calls[2:])
     finish_task(claude, "docs")
     claude.turn("Tidy up", context("plan", archive=EVERYTHING, commit=True))

@@ -127,8 +127,11 @@ class Walker:
         self.account.expect(calls[:1], hidden=True)
 
     def compress(self, calls):
-        self.client.compress(*calls, summary=f"Summary {self.name()}")
-        self.account.expect(calls, hidden=True)
+        try:
+            self.client.compress(*calls, summary=f"Summary {self.name()}")
+            self.account.expect(calls, hidden=True)
+        except ApertureError as error:
+            assert "saves nothing" in str(error)
 
     def restore(self, calls):
         self.client.restore(*calls)

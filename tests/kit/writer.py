@@ -16,7 +16,7 @@ class Writer(Provider):
 
     def __init__(self, provider):
         super().__init__(self._write, provider.clock, provider.window)
-        self.thoughts, self._cache = provider.thoughts, provider._cache
+        self.thoughts, self._cache, self._numbers = provider.thoughts, provider._cache, provider._numbers
         self.script = Script()  # replies to give before the usual one
         self.asked, self.may_answer = threading.Event(), threading.Event()
         self.may_answer.set()

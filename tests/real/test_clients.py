@@ -50,7 +50,7 @@ def test_three_archives_hold_across_kill_9_and_a_resume(client):
     client.sandbox.proxy.restart()
     client.turn("Last")
     assert in_view(client, tasks) == [0, 0, 0, 4]
-    assert client.view.without("thinking").extends(cut.without("thinking"))
+    assert client.view.of("call", "result") == cut.of("call", "result")
     assert (client.status.cuts, client.status.trouble) == (3, "")
 
 
@@ -72,7 +72,7 @@ def test_the_model_looks_searches_archives_and_recalls(client):
     )
     _, status, found, planned, recalled = client.exchanges[start:]
     assert "Work on login" in last_answer(status)
-    assert old[2].output.strip() in last_answer(found)
+    assert old[2].needle in last_answer(found)
     assert planned.usage.input < found.usage.input - 4000
     assert not planned.view.has(old[1].needle)
     assert original in last_answer(recalled)

@@ -119,7 +119,7 @@ class Client(User):
         """A new session that continues a copy of this history."""
         fork = copy.copy(self)
         fork._begin(copy.deepcopy(self.history))
-        fork.forked_from = self
+        fork.parent, fork.forked_from = None, self
         return fork
 
     def subagent(self, forked=False):
