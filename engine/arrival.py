@@ -102,6 +102,14 @@ def _declares_tools(kind: Kind, text: str) -> bool:
     return "context_recall" in text if kind is Kind.TOOLS else "\nmcp__aperture__context_recall\n" in text
 
 
+def compacting(conversation: Conversation, history: History) -> None:
+    """This is the last sight of any text that a crash kept from being stored."""
+    conversation.record.compacting = True
+    for block, part in history.pairs(0):
+        if block.number in conversation.blocks:
+            conversation.keep_text(block, part)
+
+
 def answered(conversation: Conversation, exchange: ExchangeInfo, reply: Reply) -> None:
     """The provider took the latest view."""
     record, history, arrangement = conversation.record, conversation.history, conversation.arrangement

@@ -150,14 +150,17 @@ class Conversation:
         self.record.next_number += len(history.new)
         for block, part in history.pairs(history.shared):
             length = len(part.text)
-            if block.number not in self.with_text or length > block.length:
-                self.with_text.add(block.number)
-                self.backlog.contents[block.number], block.length = Content(part.text, part.images), length
+            self.keep_text(block, part)
             if block.tokens == UNCOUNTED or length != block.sent_length:
                 answer = self.ledger.answers.get(block.number)
                 self._meter.expect(block, answer.content if answer else Content(part.text, part.images))
                 block.sent_length = length
                 self.backlog.blocks[block.number] = block
+
+    def keep_text(self, block: Block, part: Part) -> None:
+        if block.number not in self.with_text or len(part.text) > block.length:
+            self.with_text.add(block.number)
+            self.backlog.contents[block.number], block.length = Content(part.text, part.images), len(part.text)
 
     # Sizes.
 

@@ -142,7 +142,8 @@ class Hub:
             view = conversation.view
         else:
             view = render(history, conversation.ledger, conversation.latest)
-            conversation.record.compacting |= purpose is Purpose.COMPACTION
+            if purpose is Purpose.COMPACTION:
+                arrival.compacting(conversation, history)
         sent = Sent(conversation, view if purpose in ADVANCING else None, request if job else None)
         outgoing = Outgoing(info, sent=sent, waits_for=job)
         info.purpose = Purpose.UNTOUCHED if untouched else purpose

@@ -164,7 +164,9 @@ class Roster:
         found = directory.knowing_furthest(self.world.database, spine)
         if len(found) > KEPT_CONVERSATIONS:
             found = [found[0], *found[-KEPT_CONVERSATIONS:]]
-        return [conversation for conversation in map(self.get, found) if conversation]
+        if not request.origin.session:  # a seed changes the keys that follow it
+            found += directory.seeded_without_session(self.world.database, KEPT_CONVERSATIONS)
+        return [conversation for conversation in map(self.get, dict.fromkeys(found)) if conversation]
 
     def _create(self, request: Request) -> Conversation:
         profile, origin = request.incoming.profile, request.origin

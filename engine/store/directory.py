@@ -35,6 +35,11 @@ def starting_with(database: Database, prefix: str) -> list[str]:
     return [found for (found,) in database.rows("SELECT id FROM conversations WHERE instr(id, ?) = 1", prefix)]
 
 
+def seeded_without_session(database: Database, most: int) -> list[str]:
+    query = "SELECT id FROM seeds JOIN conversations ON id = conversation WHERE session = '' ORDER BY updated DESC LIMIT ?"
+    return [found for (found,) in database.rows(query, most)]
+
+
 def idle_since(database: Database, time: float) -> list[str]:
     """Those whose text has not expired yet."""
     return [found for (found,) in database.rows("SELECT id FROM conversations WHERE updated < ? AND NOT expired", time)]

@@ -87,8 +87,8 @@ def test_two_forks_start_from_the_view_and_touch_nothing_else(agent):
     later = finish_task(agent, "detour")
 
     left, right = fork_from(agent, "base"), fork_from(agent, "base")
-    for fork in (left, right):
-        view = fork.turn("Try it this way")
+    for fork, way in ((left, "this"), (right, "that")):
+        view = fork.turn(f"Try it {way} way")
         assert seen(fork, old + kept + later) == kept
         assert view.has("Both are finished.")
     agent.world.restart()
@@ -99,7 +99,7 @@ def test_two_forks_start_from_the_view_and_touch_nothing_else(agent):
     left.restore(*old)
     left.archive(*kept)
     for each in (left, right, agent):
-        each.turn(f"Go on {id(each)}")
+        each.turn("Go on")
     assert seen(left, old + kept) == old
     assert seen(right, old + kept) == seen(agent, old + kept) == kept
     assert left.status.parent == agent.conversation
