@@ -1,5 +1,6 @@
 """Runs a replay through the engine, with no proxy, and adds up what happened."""
 
+import gc
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -74,6 +75,7 @@ def replay(session: Session, home: Path, advance: Callable[[int], None]) -> Outc
         unreadable_lines=session.unreadable,
         requests_without_usage=sum(not step.usage for step in steps),
     )
+    gc.freeze()  # else each full collection walks the whole log
     with closing(Hub(home, LiveSettings(config_file()), CLIENTS)) as hub:
 
         def send(body: bytes, at: float) -> None:

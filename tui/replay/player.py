@@ -16,7 +16,7 @@ from aperture_ctx.tui.replay.session import Session, Step
 from aperture_ctx.tui.simulation.provider import Item, Provider
 
 # Every request holds the whole history, so with no limit the time would grow with the square of a log's length.
-LONGEST_HISTORY = 6 * 1024 * 1024
+LONGEST_HISTORY = 3 * 1024 * 1024
 LEAST_RATIO = 0.5  # if the usage grew by less than this share of what was added, older blocks have shrunk
 
 type Send = Callable[[bytes, float], None]  # a body and its time; must call `Player.answer`
