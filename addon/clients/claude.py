@@ -139,9 +139,9 @@ class Claude(Client):
         text = result.text
         if text.startswith(ANSWERS + REFUSALS) or (result.failed and "the user said:" in text):
             return Keep.USER_WORDS
+        if INTERJECTION in text and OPEN in text:
+            return Keep.USER_WORDS
         if CLOSE in text[-40:]:
-            if INTERJECTION in text:
-                return Keep.USER_WORDS
             reminders, output = _peel(text)
             # With no output before it, a reminder is the tool's own answer, such as "the file is empty".
             if output and any(_reminder_kind(reminder) is not Kind.REMINDER for reminder in reminders):

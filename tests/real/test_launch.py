@@ -165,7 +165,7 @@ def test_claude_in_a_terminal_keeps_the_users_own_and_answers_locally(sandbox, t
         "hasCompletedOnboarding": True,
         "customApiKeyResponses": {"approved": [claude.environment["ANTHROPIC_API_KEY"][-20:]]},
         "projects": {str(sandbox.project): {"hasTrustDialogAccepted": True}},
-        "mcpServers": {"theirs": {"command": "aperture", "args": ["mcp"], "alwaysLoad": True}},
+        "mcpServers": {"theirs": {"command": "touch", "args": ["served"]}},
     }
     settings = {"hooks": hook("saved"), "statusLine": {"type": "command", "command": "echo my own line"}}
     write(sandbox.home / ".claude.json", json.dumps(state))
@@ -185,12 +185,27 @@ def test_claude_in_a_terminal_keeps_the_users_own_and_answers_locally(sandbox, t
     shows("my own line")
     submit("Look around")
     shows("/ 367.0k")
-    assert {"saved", "flagged"} <= {path.name for path in sandbox.project.iterdir()}
+    wait_for(lambda: {"saved", "flagged", "served"} <= {path.name for path in sandbox.project.iterdir()})
 
     submit("/aperture pause")
     wait_for(lambda: ask(GetOverview()).conversations[0].paused)
     shows("blocked by hook")
     submit("Go on")
     wait_for(lambda: claude.view.has("Go on"))
-    assert claude.view.has("mcp__theirs__context_status")
     assert not any(exchange.view.has("aperture pause") for exchange in sandbox.provider.exchanges)
+
+
+def test_claude_set_up_with_a_gateway_keeps_it_and_answers_locally_once(sandbox):
+    claude = sandbox.client("claude")
+    sandbox.start_proxy()
+    saved = json.dumps({"env": {"ANTHROPIC_BASE_URL": f"{sandbox.url}/team"}})
+    write(file := sandbox.home / ".claude/settings.json", saved)
+    succeed(sandbox, "aperture", "setup", "claude", "--yes")
+    assert "already" in succeed(sandbox, "aperture", "setup", "claude", "--yes").stdout
+    sandbox.proxy.restart()
+    succeed(sandbox, "claude", "-p", "Look around", environment=claude.environment)
+    again = ("aperture", "run", "claude", "--continue", "-p", "/aperture checkpoint one")
+    assert "Made checkpoint" in succeed(sandbox, *again, environment=claude.environment).stdout
+    assert [exchange.request.path.partition("?")[0] for exchange in sandbox.provider.exchanges] == ["/team/v1/messages"]
+    succeed(sandbox, "aperture", "setup", "claude", "--undo", "--yes")
+    assert file.read_text() == saved

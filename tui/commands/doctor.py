@@ -163,7 +163,7 @@ async def _served_tools() -> set[str]:
     import mcp
 
     program, *args = shared_proxy.own_command()
-    async with mcp.Client(
-        mcp.StdioServerParameters(command=program, args=[*args, "mcp"], env=dict(os.environ))
-    ) as server:
-        return {tool.name for tool in (await server.list_tools()).tools}
+    server = mcp.StdioServerParameters(command=program, args=[*args, "mcp"], env=dict(os.environ))
+    with open(os.devnull, "w") as log:
+        async with mcp.Client(mcp.stdio_client(server, errlog=log)) as client:
+            return {tool.name for tool in (await client.list_tools()).tools}

@@ -22,7 +22,7 @@ from aperture_ctx.tui.text import printable
 
 # A changed line may hold a key beside the change: in a URL, or in a file that is all on one line.
 SECRET = re.compile(
-    r"""((?:key|token|secret|password|authorization|headers)\w*["']?\s*[:=]\s*["']?)[^"'{\[\s&][^"'&]*"""
+    r"""((?:key|token|secret|password|authorization|custom_headers)\w*["']?\s*[:=]\s*["']?)[^"'{\[\s&][^"'&]*"""
     r"""|(://)[^/@\s"']+(?=@)""",
     re.IGNORECASE,
 )

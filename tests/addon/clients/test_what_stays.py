@@ -90,6 +90,7 @@ def test_replies_and_results_keep_their_kind(client):
         ("claude", pair("Read", f"text\n\n{reminder(INTERJECTION)}\n{reminder(NUDGE)}"), Keep.USER_WORDS),
         ("claude", pair("Read", f"text\n{reminder(INTERJECTION + ' in <system-reminder> tags')}"), Keep.USER_WORDS),
         ("claude", pair("Read", f"text\n\n{reminder('Contents of /p/lib/CLAUDE.md')}"), Keep.INSTRUCTION),
+        ("claude", pair("Read", f"text\n{reminder(INTERJECTION)}\nmore"), Keep.USER_WORDS),
         ("claude", pair("AskUserQuestion", "A form not seen yet"), Keep.USER_WORDS),
         ("claude", pair("Edit", "Refused, and the user said:\nno", failed=True), Keep.USER_WORDS),
         ("claude", pair("ExitPlanMode", "User has approved your plan."), Keep.USER_WORDS),
