@@ -23,11 +23,14 @@ def with_session(database: Database, client: str, session: str) -> str | None:
     return rows[0][0] if rows else None
 
 
-def latest(database: Database, field: str = "", value: str = "") -> str | None:
-    """Of all, or of those whose run, folder or session is `value`. Subagents come last."""
+def latest(database: Database, field: str = "", value: str = "", now: float = 0.0) -> str | None:
+    """Of all, or of those whose run, folder or session is `value`.
+
+    Subagents come last, and so does whatever is dated after `now`, as the clock has been set back since.
+    """
     condition, values = (f"WHERE {FIELDS[field]} = ?", [value]) if field else ("", [])
-    order = "CAST(record AS TEXT) ->> 'relation' IS 'subagent', updated DESC, rowid DESC"
-    rows = database.rows(f"SELECT id FROM conversations {condition} ORDER BY {order} LIMIT 1", *values)
+    order = "CAST(record AS TEXT) ->> 'relation' IS 'subagent', updated > ?, updated DESC, rowid DESC"
+    rows = database.rows(f"SELECT id FROM conversations {condition} ORDER BY {order} LIMIT 1", *values, now)
     return rows[0][0] if rows else None
 
 
@@ -36,7 +39,7 @@ def starting_with(database: Database, prefix: str) -> list[str]:
 
 
 def seeded_without_session(database: Database, most: int) -> list[str]:
-    query = "SELECT id FROM seeds JOIN conversations ON id = conversation WHERE session = '' ORDER BY updated DESC LIMIT ?"
+    query = "SELECT id FROM conversations JOIN seeds ON id = conversation WHERE session = '' ORDER BY -updated LIMIT ?"
     return [found for (found,) in database.rows(query, most)]
 
 
@@ -68,8 +71,12 @@ def knowing_furthest(database: Database, spine: Sequence[bytes]) -> list[str]:
 
 
 def forget(database: Database, conversations: Sequence[str]) -> None:
-    """For good: freed pages are overwritten, and neither the index nor the log keeps a trace."""
+    """Freed pages are overwritten, and the index keeps no trace. `empty_log` must follow."""
     with database.writing(durable=True) as connection:
         connection.executemany("DELETE FROM conversations WHERE id = ?", ((found,) for found in conversations))
         connection.execute("INSERT INTO text_index (text_index) VALUES ('optimize')")
-    database.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def empty_log(database: Database) -> bool:
+    """The write-ahead log holds old copies of pages. False if another program is still reading them."""
+    return not database.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]
