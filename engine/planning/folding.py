@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from heapq import nlargest
 from itertools import takewhile
 
 from aperture_ctx.engine import calls
@@ -40,11 +41,12 @@ class Folder:
         self.conversation, self.layout = conversation, conversation.layout
         self.leaving, self.away = leaving, away
 
-    def index_folds(self) -> list[Fold]:
-        """A fold that is not worth a carrier joins its neighbour's note."""
+    def index_folds(self, most: int) -> list[Fold]:
+        """The `most` largest runs get a carrier. Any other joins its neighbour's note."""
         folds = list(self._folds())
         rounds = [fold for fold in folds if fold.held]
-        hosts = {fold for fold in rounds if fold.tokens > SMALL_RUN and _is_light(fold)}
+        able = (fold for fold in rounds if fold.tokens > SMALL_RUN and _is_light(fold))
+        hosts = set(nlargest(most, able, key=lambda fold: fold.tokens))
         if rounds and not hosts:
             hosts = {min(rounds, key=lambda fold: fold.held_tokens)}
         host = next((fold for fold in rounds if fold in hosts), None)
@@ -52,7 +54,7 @@ class Folder:
         for fold in folds:
             if fold in hosts:
                 host = fold
-            if fold is host or fold.needed or not host:
+            if fold is host or fold.needed or not host or _is_answer(fold):
                 kept.append(fold)
             else:
                 host.blocks += fold.blocks
@@ -131,6 +133,11 @@ class Folder:
 
 def _is_light(fold: Fold) -> bool:
     return fold.held_tokens <= max(LIGHT_CARRIER, fold.tokens // 20)
+
+
+def _is_answer(fold: Fold) -> bool:
+    """Without a stub in its place, the user's request would look unanswered."""
+    return not fold.in_result and any(block.kind is Kind.REPLY for block in fold.blocks)
 
 
 def _blocks(run: list[Unit]) -> list[Block]:

@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -15,9 +16,12 @@ from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Call, Effect, Outcome
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.parts import Part
-from aperture_ctx.engine.planning.names import files_in, names_in
+from aperture_ctx.engine.planning.names import definitions_in, files_in, names_in
 from aperture_ctx.engine.render import View
 from aperture_ctx.engine.words import Kind
+
+if TYPE_CHECKING:
+    from aperture_ctx.engine.planning.ranking import Ranking
 
 type Describe = Callable[[Block], Call | None]
 
@@ -28,7 +32,8 @@ WARM_FOR = (40, 15, 3)  # replies since its last use, for a heat of 1, 2 and 3
 RECALLED_HEAT = 2
 SPEAKING = (Kind.USER, Kind.REPLY, Kind.CALL)
 UNSTUDIED = (Kind.THINKING, Kind.SYSTEM, Kind.TOOLS)
-HANDLE = re.compile(r"""(?:\bID:?|"(?:session|cell)_id":) ?"?([\w-]{1,40})""")
+LONGEST_POLL = 500  # characters
+HANDLE = re.compile(r"""(?:(?:session |cell |with |\()ID:?|"session_id":) ?"?([\w-]{1,40})""")
 STILL_RUNNING = re.compile(r"\b(?:running|timeout|not_ready)\b")
 ENDED_WELL = Outcome()
 
@@ -38,6 +43,7 @@ class Digest(Struct, frozen=True, gc=False):
 
     length: int
     names: tuple[str, ...]
+    defines: tuple[str, ...] = ()
     outcome: Outcome = ENDED_WELL
 
 
@@ -55,6 +61,10 @@ class Trail:
         self.used_at: dict[int, int] = {}  # in replies
         self.source: dict[str, int] = {}  # the call that last showed a name or a file
         self.recalled: set[int] = set()
+        self.recalls: set[int] = set()  # the calls that asked for them
+        self.failures: set[int] = set()
+        self.last_change = 0  # the latest result of an edit
+        self.endings: dict[int, Outcome] = {}  # of processes that went on in the background
         self.stale: dict[int, str] = {}
         self.running: dict[str, int] = {}  # the call that started each process, by its handle
         self._replying = False
@@ -82,17 +92,22 @@ class Trail:
         if earlier := self._reminders.get(text):
             self.stale[earlier] = f"repeated in {ids.name(number)}"
         self._reminders[text] = number
-        for handle in self._handles_in(text[:1000]):
-            del self.running[handle]
+        self._end(self._processes_in(text[:LONGEST_POLL]))
 
     def _recall(self, part: Part, last: int) -> None:
         asked = (part.arguments or {}).get("ids")
+        self.recalls.add(last)
         with suppress(ApertureError):
             for span in ids.parse_spans(map(str, asked if isinstance(asked, list) else [asked]), last):
                 self.recalled.update(span)
 
-    def _handles_in(self, text: str) -> list[str]:
-        return [handle for handle in self.running if handle in text and re.search(rf"\b{handle}\b", text)]
+    def _processes_in(self, text: str) -> set[int]:
+        words = re.findall(r"[\w-]+", text) if self.running else ()
+        return {self.running[word] for word in words if word in self.running}
+
+    def _end(self, processes: set[int]) -> None:
+        if processes:
+            self.running = {handle: call for handle, call in self.running.items() if call not in processes}
 
     def finish(self, block: Block, asked: Part, result: Part, digest: Digest, call: Call) -> None:
         """A call's result has come."""
@@ -101,9 +116,12 @@ class Trail:
         self._watch(number, asked, result, outcome, call)
         if call.command and not call.reads and not outcome.running:
             self._run(number, call, outcome.failed, here)
-        if outcome.failed and not call.command:
+        if outcome.failed:
+            self.failures.add(number)
+        if outcome.failed and (not call.command or call.effect is Effect.CHANGE):
             return
         for path in call.changes:
+            self.last_change = block.number
             self._supersede(path, f"{posixpath.basename(path)} was changed in {here}")
         if call.effect is Effect.READ and len(result.text) > BLOCK_EFFORT:  # a shorter one may only say "unchanged"
             for path in call.reads:
@@ -112,13 +130,15 @@ class Trail:
             self._reads.setdefault(posixpath.basename(path), []).append((path, call.label, number))
 
     def _watch(self, number: int, asked: Part, result: Part, outcome: Outcome, call: Call) -> None:
-        polled = [] if call.command else self._handles_in(asked.text[:1000])
+        """Waiting for a process may give it a second handle."""
+        polls = not (call.command or call.reads or call.changes) and len(asked.text) <= LONGEST_POLL
+        polled = self._processes_in(asked.text) if polls else set()
         if outcome.running:
-            if handle := HANDLE.search(result.text[:1000]):
-                self.running.setdefault(handle[1], number)
-        elif not STILL_RUNNING.search(result.text[:200]):
-            for handle_text in polled:
-                del self.running[handle_text]
+            if handle := HANDLE.search(result.text):
+                self.running.setdefault(handle[1], min(polled, default=number))
+        elif not STILL_RUNNING.search(result.text[:100]):
+            self._end(polled)
+            self.endings.update(dict.fromkeys(polled if outcome.exit_code is not None else (), outcome))
 
     def _run(self, number: int, call: Call, failed: bool, here: str) -> None:
         if call.effect not in (Effect.LOOK, Effect.CHECK) and not (failed or call.command in self._failures):
@@ -145,6 +165,7 @@ class Insight:
     def __init__(self) -> None:
         self.digests: dict[int, Digest] = {}
         self.trail = Trail()
+        self.rankings: list[Ranking] = []  # see ranking.py
         self._words: dict[str, str] = {}  # so that each name is in memory once
         self._view: View | None = None
         self._waiting: list[Block] = []  # last first
@@ -164,6 +185,9 @@ class Insight:
     def stale(self, number: int) -> str:
         """Why a block is out of date, or "" if it is not."""
         return self.trail.stale.get(self._speaker(number), "")
+
+    def failed(self, number: int) -> bool:
+        return self._speaker(number) in self.trail.failures
 
     def _speaker(self, number: int) -> int:
         history = self._view.history if self._view else None
@@ -207,10 +231,13 @@ class Insight:
 
     def _digest(self, block: Block, part: Part, call: Call | None) -> Digest:
         text = part.text[:LONGEST_STUDIED]
-        names = names_in(calls.body(text) if block.call else text)
+        text = calls.body(text) if block.call else text
+        names = names_in(text)
+        defined = definitions_in(text) if call and names else ()
+        defines = tuple(self._words.setdefault(name, name) for name in names if name in defined)
         if call:
             names += map(posixpath.basename, (*call.reads, *call.changes))
         elif block.kind is Kind.USER:
             names += files_in(text)
         outcome = calls.outcome(call, part) if call and block.call else ENDED_WELL
-        return Digest(len(part.text), tuple(map(self._words.setdefault, names, names)), outcome)
+        return Digest(len(part.text), tuple(map(self._words.setdefault, names, names)), defines, outcome)

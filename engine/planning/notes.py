@@ -1,36 +1,181 @@
-"""The text that stands where blocks were."""
+"""The text that stands where blocks were.
+
+Only a note that replaces a tool's result may quote a tool (design, rule 7). Any other is a stub, and what it would
+have quoted goes into the nearest index.
+"""
+
+import posixpath
+import re
+from collections.abc import Collection
+from operator import attrgetter
 
 from aperture_ctx.engine import ids
+from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.planning.folding import Fold
-from aperture_ctx.engine.words import Kind
+from aperture_ctx.engine.planning.names import names_in
+from aperture_ctx.engine.planning.ranking import Excerpt, ranked
+from aperture_ctx.engine.planning.recap import Recap, counted
+from aperture_ctx.engine.words import Actor, Kind
 
-ALLOWANCE = 0.1  # of the budget, for all notes together
-LISTED_CALLS = 30
+ALLOWANCE = 0.2  # of the budget, for all notes together
+SHARE, CHOSEN_SHARE = 0.33, 0.05  # of what they replace: the autopilot's notes, and those of someone who chose
+RECAP_SHARE = 0.3  # of the notes, at most
+LEAST_RECAP = 400  # characters
+CHARACTERS_PER_TOKEN = 3.2  # of a note, in o200k
+STUB_TOKENS = 70
+HEADING = 35
+COMMAND = re.compile(r" b\d+ (.+?)  ")
+CAUTION = "You saw all of it then. Excerpts are partial and as they were; files may have changed. Read before you edit."
 
 
 def allowance(conversation: Conversation) -> int:
     return round(conversation.budget.tokens * ALLOWANCE)
 
 
+def write_indexes(
+    conversation: Conversation, folds: list[Fold], room: int, by: Actor, in_view: Collection[str] = ()
+) -> list[str]:
+    """One text for each fold, of about `room` tokens in all. `in_view` are names that need no excerpt."""
+    total = sum(fold.tokens for fold in folds)
+    share = SHARE if by is Actor.AUTOPILOT else CHOSEN_SHARE
+    tokens = max(0, min(room - STUB_TOKENS * sum(fold.in_result for fold in folds), total * share))
+    space = round(tokens * CHARACTERS_PER_TOKEN / (conversation.model.per_o200k * conversation.record.bias))
+    unquoted = _unquoted(conversation, folds, by)
+    indexes = [fold for fold in folds if fold.in_result and _is_index(fold)]
+
+    bodies = {}
+    for fold in indexes:
+        recap = Recap(conversation, fold.blocks, unquoted)
+        bodies[fold] = recap.text(max(min(LEAST_RECAP, room), round(space * RECAP_SHARE * fold.tokens / max(total, 1))))
+    space -= sum(map(len, bodies.values()))
+    if indexes and space > 0:
+        homes = _homes(conversation, folds, indexes, unquoted)
+        recaps = "".join(bodies.values())
+        for number, excerpts in _pick(conversation, homes, space, {*in_view, *names_in(recaps)}, recaps).items():
+            bodies[homes[number]] += _quoted(conversation, conversation.blocks[number], excerpts)
+    return [_index(conversation, f, bodies[f]) if f in bodies else _stub(conversation, f, room) for f in folds]
+
+
+def _is_index(fold: Fold) -> bool:
+    return sum(block.kind is Kind.RESULT for block in fold.blocks) > 1 or bool(fold.held)
+
+
+def _unquoted(conversation: Conversation, folds: list[Fold], by: Actor) -> set[int]:
+    """A result that someone archived by itself is meant to be gone, also when the notes are written again."""
+    plans = (plan for plan in conversation.arrangement.plans if plan.by is not Actor.AUTOPILOT)
+    numbers = {note.at for plan in plans for note in plan.written if note.hides == (note.at,)}
+    if by is not Actor.AUTOPILOT:
+        numbers.update(fold.at.number for fold in folds if sum(bool(block.call) for block in fold.blocks) == 1)
+    return numbers
+
+
+def _homes(conversation: Conversation, folds: list[Fold], indexes: list[Fold], unquoted: set[int]) -> dict[int, Fold]:
+    """The index that may quote each block."""
+    place, homes = conversation.history.place, {}
+    for fold in folds:
+        home = min(indexes, key=lambda index: abs(place[index.at.number] - place[fold.at.number]))
+        homes.update({block.number: home for block in fold.blocks if block not in fold.held})
+    return {number: home for number, home in homes.items() if number not in unquoted}
+
+
+def _pick(
+    conversation: Conversation, numbers: Collection[int], space: int, known: set[str], recaps: str
+) -> dict[int, list[Excerpt]]:
+    """The best excerpts that fit, by block in the history's order."""
+    passages: list[Excerpt] = []
+    names: dict[str, Excerpt] = {}
+    headed: set[int] = set()
+    listed = set(COMMAND.findall(recaps))
+    for excerpt in ranked(conversation, numbers):
+        if excerpt.block not in numbers or excerpt.text in known or excerpt.text in listed:
+            continue
+        if (space := space - len(excerpt.text) - (3 if excerpt.block in headed else HEADING)) < 0:
+            break
+        headed.add(excerpt.block)
+        if excerpt.line < 0:
+            names[excerpt.text] = excerpt
+            continue
+        passages.append(excerpt)
+        known.update(excerpt.names)
+        space += sum(len(name) + 3 for name in excerpt.names if names.pop(name, None))
+    picked: dict[int, list[Excerpt]] = {}
+    place = conversation.history.place
+    for excerpt in sorted([*passages, *names.values()], key=lambda excerpt: (place[excerpt.block], excerpt.line)):
+        picked.setdefault(excerpt.block, []).append(excerpt)
+    return picked
+
+
+def _quoted(conversation: Conversation, block: Block, excerpts: list[Excerpt]) -> str:
+    rows = [f"{excerpt.place}| {excerpt.text}" for excerpt in excerpts if excerpt.line >= 0]
+    if names := [excerpt.text for excerpt in excerpts if excerpt.line < 0]:
+        rows.append(f"{'| also ' if rows else '| '}mentions {', '.join(names)}")
+    joint = " " if len(rows) == 1 and "\n" not in rows[0] and rows[0][0] == "|" else "\n"
+    return f"\n{ids.name(block.number)} {_title(conversation, block)}{joint}" + "\n".join(rows)
+
+
+def _title(conversation: Conversation, block: Block) -> str:
+    if not (call := conversation.call(block)):
+        return "you said" if block.kind is Kind.REPLY else "a notification from the client"
+    files = ", ".join(dict.fromkeys(map(posixpath.basename, (call.changes or call.reads)[:4])))
+    if block.kind is Kind.CALL:
+        if conversation.insight.failed(block.number):
+            return "you tried, and it failed"
+        return f"you wrote in {files}" if call.changes else "you ran" if call.command else f"you sent: {call.label}"
+    stale = " (out of date)" if conversation.insight.stale(block.number) else ""
+    return (f"read {files}" if call.reads and not call.changes else call.label) + stale
+
+
 def _span(fold: Fold) -> str:
     numbers = [block.number for block in fold.blocks]
-    return f"{ids.span(min(numbers), max(numbers))} ({ids.short(fold.tokens)} tokens)"
+    calls = sum(block.kind is Kind.CALL for block in fold.blocks)
+    size = f"{counted(calls, 'call')}, " if calls > 1 else ""
+    return f"{ids.span(min(numbers), max(numbers))} ({size}{ids.short(fold.tokens)} tokens)"
 
 
 def _way_back(conversation: Conversation, fold: Fold) -> str:
-    recall = f'Exact text: context_recall(ids=["{ids.name(fold.blocks[-1].number)}"]).'
-    return f"\n{recall} To find something: context_search(query)." if conversation.record.has_tools else ""
+    largest = max((block for block in fold.blocks if block.kind is not Kind.THINKING), key=attrgetter("tokens"))
+    recall = f'\nExact text: context_recall(ids=["{ids.name(largest.number)}"]).'
+    return f"{recall} To find something: context_search(query)." if conversation.record.has_tools else ""
 
 
-def write_indexes(conversation: Conversation, folds: list[Fold], room: int) -> list[str]:
-    """One text for each fold, of about `room` tokens in all. Only a fold `in_result` may quote a tool."""
-    texts = []
-    for fold in folds:
-        results = [block for block in fold.blocks if block.kind is Kind.RESULT][-LISTED_CALLS:]
-        lines = "".join(f"\n{ids.name(block.number)} {conversation.label(block)}" for block in results)
-        texts.append(f"[Aperture archived {_span(fold)}.{lines}{_way_back(conversation, fold)}]")
-    return texts
+def _index(conversation: Conversation, fold: Fold, body: str) -> str:
+    caution = f"\n{CAUTION}" if "| " in body else ""
+    ending = _way_back(conversation, fold)
+    if "\nEffects " in body:
+        ending += (" " if ending else "\n") + "Do not repeat Effects."
+    opening = f"[Aperture archived {_span(fold)}. This index replaces the output of the call above."
+    return f"{opening}{caution}{body}{ending or chr(10) * bool(body)}]"
+
+
+def _stub(conversation: Conversation, fold: Fold, room: int) -> str:
+    if fold.in_result and not conversation.record.answered and fold.at in conversation.history.trailing:
+        return _ends(conversation, fold, room)
+    recall = f' context_recall(ids=["{ids.name(fold.at.number if fold.in_result else fold.blocks[-1].number)}"])'
+    way_back = f"{recall} brings it back." if conversation.record.has_tools else ""
+    if fold.in_result:
+        stale = conversation.insight.stale(fold.at.number)
+        return f"[Aperture archived this output, {_span(fold)}{f': {stale}' if stale else ''}.{way_back}]"
+    if not fold.needed and all(block.kind is Kind.REMINDER for block in fold.blocks):
+        return ""
+    what = "your reply, " if fold.blocks[-1].kind is Kind.REPLY else ""
+    return f"[Aperture, not the user: archived {what}{_span(fold)}.{way_back}]"
+
+
+def _ends(conversation: Conversation, fold: Fold, room: int) -> str:
+    """For a result that the model has not seen."""
+    text, name = conversation.original(fold.at.number).text, ids.name(fold.at.number)
+    each = round(len(text) * min(allowance(conversation) / 4 / max(fold.tokens, 1), CHOSEN_SHARE))
+    head, tail = text[:each], text[len(text) - each :]
+    head, tail = head.rpartition("\n")[0] or head, tail.partition("\n")[2] or tail
+    rest = "Ask the tool for less at a time."
+    if conversation.record.has_tools:
+        rest = f'To find something in it: context_search(query). To read it in pages: context_recall(ids=["{name}"]).'
+    left_out = counted(max(1, text.count("\n") - head.count("\n") - tail.count("\n") - 1), "line")
+    return (
+        f"[Aperture archived this output, {_span(fold)}, as it would overflow the context. You have not seen it."
+        f" Its start and end follow. {rest}]\n{head}\n[Aperture: {left_out} left out]\n{tail}"
+    )
 
 
 def frame_summary(conversation: Conversation, fold: Fold, summary: str) -> str:

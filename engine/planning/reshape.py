@@ -10,10 +10,13 @@ from aperture_ctx.engine.orders import Numbers, Summary
 from aperture_ctx.engine.parts import Content
 from aperture_ctx.engine.planning import notes
 from aperture_ctx.engine.planning.folding import Fold, Folder
+from aperture_ctx.engine.planning.names import names_in
 from aperture_ctx.engine.planning.selection import Selection
 from aperture_ctx.engine.words import Kind
 
 LEAST_ROOM = 0.25  # of the allowance; with less left, every index is rebuilt
+MOST_INDEXES = 6  # written at one time
+INDEX_TOKENS = 1000  # of the allowance for each index, as each needs a carrier and a frame
 
 
 def reshape(conversation: Conversation, selection: Selection) -> Shape:
@@ -36,15 +39,22 @@ def reshape(conversation: Conversation, selection: Selection) -> Shape:
             kept.append(note)
 
     away = {number for note in kept for number in note.hides}.union(archiving, *(s.ids for s in summaries))
-    folds = Folder(conversation, archiving, away).index_folds()
+    folds = Folder(conversation, archiving, away).index_folds(min(MOST_INDEXES, 1 + allowance // INDEX_TOKENS))
     for summary in summaries:
         host, others = Folder(conversation, summary.ids, away).summary_folds()
         text = notes.frame_summary(conversation, host, summary.text)
         kept.append(_note(conversation, NoteKind.SUMMARY, host, text, summary))
         folds += others
-    texts = notes.write_indexes(conversation, folds, max(0, _room(kept, allowance)))
+    in_view = _names_in_view(conversation, kept, away) if folds else set()
+    texts = notes.write_indexes(conversation, folds, max(0, _room(kept, allowance)), order.by, in_view)
     kept += [_note(conversation, NoteKind.INDEX, fold, text) for fold, text in zip(folds, texts, strict=True)]
     return Shape(kept, selection.promoted, selection.pinned)
+
+
+def _names_in_view(conversation: Conversation, kept: list[Note], away: set[int]) -> set[str]:
+    digests = conversation.insight.digests
+    staying = (digests[number].names for number in conversation.history.place.keys() & digests.keys() - away)
+    return set().union(*staying, *(names_in(note.content.text) for note in kept))
 
 
 def _room(in_view: list[Note], allowance: int) -> int:
