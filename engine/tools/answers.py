@@ -32,8 +32,22 @@ def answer_calls(conversation: Conversation, now: float) -> None:
     conversation.record.has_tools = True
     answers = _run_all(conversation, [each for each in handoffs if each.is_clear], now)
     for each in handoffs:
-        own = answers.get(each.result.number, [Content(UNCLEAR_SCRIPT)])
+        own = answers.get(each.result.number, [Content(UNCLEAR_SCRIPT)] * each.acknowledgements)
         conversation.append(Answer(each.result.number, each.answered(own)))
+
+
+def retract(conversation: Conversation, answer: Answer, words: str) -> None:
+    """Say this instead of an answer that the provider has not taken. The rest of the client's result stays."""
+    part = conversation.history.part(answer.anchor)
+    conversation.append(Answer(answer.anchor, Content(handoff.ACKNOWLEDGED.sub(words, part.text), part.images)))
+
+
+def retract_plans(conversation: Conversation) -> None:
+    """The plans of this request were withdrawn, so no answer may say that one is in effect."""
+    untried = conversation.ledger.entries[conversation.record.accepted :]
+    for answer in conversation.arrangement.answers:
+        if answer in untried and plan.IN_EFFECT in answer.content.text:
+            retract(conversation, answer, "Nothing was done: the provider refused this cut. Carry on without it.")
 
 
 def _run_all(conversation: Conversation, handoffs: list[Handoff], now: float) -> dict[int, list[Content]]:

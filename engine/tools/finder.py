@@ -93,7 +93,7 @@ def _place(line: str, folded_place: int) -> int:
 def _window(line: str, at: int, length: int) -> str:
     width = max(WINDOW, min(length, WINDOW) + 2 * LEAD)
     start = max(0, min(at - LEAD, len(line) - width))
-    shown = UNPRINTABLE.sub(" ", line[start : start + width]).strip()
+    shown = UNPRINTABLE.sub(lambda run: " " if run[0].strip(" \t") else run[0], line[start : start + width]).strip()
     return "…" * (start > 0) + shown + "…" * (start + width < len(line))
 
 

@@ -35,13 +35,17 @@ class Handoff:
     calls: list[ToolCall]
 
     @property
+    def acknowledgements(self) -> int:
+        return len(ACKNOWLEDGED.findall(self.part.text))
+
+    @property
     def is_clear(self) -> bool:
         """A loop, a branch or an unprinted result leaves open which of a script's calls were made."""
-        return len(self.calls) == len(ACKNOWLEDGED.findall(self.part.text))
+        return len(self.calls) == self.acknowledgements
 
     def answered(self, answers: Sequence[Content]) -> Content:
         """All else in the result stays. An answer has its own lines, also inside JSON, so that it is verbatim."""
-        text, *rest = ACKNOWLEDGED.split(self.part.text, len(answers))
+        text, *rest = ACKNOWLEDGED.split(self.part.text)
         for answer, following in zip(answers, rest, strict=True):
             text += "\n" * (text[-1:] not in "\n") + answer.text + "\n" * (following[:1] not in "\n") + following
         return Content(text, (*self.part.images, *(image for answer in answers for image in answer.images)))

@@ -13,7 +13,7 @@ from aperture_ctx.engine.words import State
 LONGEST_ANSWER = 1400
 MOST_HITS = 12
 LISTED_REPEATS = 4
-LINE_NUMBER = re.compile(r"^\d+[ →:|]\s*")  # a file's own, which shifts as the file is edited
+LINE_NUMBER = re.compile(r"^\d+[ \t→:|]\s*")  # a file's own, which shifts as the file is edited
 IN_VIEW = (State.LIVE, State.PINNED, State.LEAVING, State.RETURNING)
 NO_MATCH = "No match in this conversation, archived parts included. Try fewer words, or a part of the name."
 ONLY_LOOSELY = "No block holds exactly that. These hold some of its words:"

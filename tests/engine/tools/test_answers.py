@@ -3,8 +3,9 @@ import json
 import pytest
 from conformance.stories import seen, tokens, two_tasks, untouched
 
+from aperture_ctx.engine.tools.answers import retract_plans
 from aperture_ctx.engine.tools.declarations import ACKNOWLEDGEMENT
-from kit import Call, ToolCall, context, read, reads
+from kit import Call, Refused, ToolCall, context, read, reads
 
 PRINTED = json.dumps({"content": [{"type": "text", "text": ACKNOWLEDGEMENT}]}, separators=(",", ":"))
 PLAN = "tools.mcp__aperture__context_plan({archive: ['b1-',], commit: true /* now */,})"
@@ -118,3 +119,17 @@ def test_a_full_context_can_still_be_cleared(world, claude, ask):
     claude.turn("Read them", *reads("big", 6), big := read("last.py", lines=400))
     assert "frees" in ask("status")
     assert big.needle not in ask("recall", ids=[claude.row(big).id])
+
+
+def test_an_answer_about_a_withdrawn_plan_can_be_taken_back(world, claude):
+    two_tasks(claude)
+    claude.say("Tidy up")
+    claude.step(call := Call("context_plan", {"archive": ["b1-"], "commit": True}, f"{ACKNOWLEDGEMENT}\nMore"))
+    world.provider.fail_next(529)
+    with pytest.raises(Refused):
+        claude.answer()
+    conversation = world.proxy.hub.roster.get(claude.conversation)
+    with conversation.change():
+        retract_plans(conversation)
+    claude.answer()
+    assert claude.answer_to(call) == "Nothing was done: the provider refused this cut. Carry on without it.\nMore"

@@ -6,7 +6,7 @@ def test_a_line_that_many_blocks_hold_is_given_once(claude, ask):
     claude.turn("Look", *files)
     first, second = (claude.row(file).id for file in files)
     assert ask("search", query="load_settings").splitlines()[:2] == [
-        f"{second} line 2: 9 def load_settings():",
+        f"{second} line 2: 9\tdef load_settings():",
         f"    (Read a.py; in view; also in {first})",
     ]
 
