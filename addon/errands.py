@@ -2,6 +2,8 @@
 
 import asyncio
 import dataclasses
+import logging
+from typing import Any
 
 from mitmproxy import connection, ctx, http
 from mitmproxy.addons.clientplayback import ReplayHandler
@@ -50,6 +52,9 @@ class OwnRequest(ReplayHandler):
         server.sni = flow.server_conn.sni or server.sni
         self._tee = Tee()
 
+    def log(self, message: str, level: int = logging.INFO, exc_info: Any = None) -> None:
+        super().log(message, level if level > logging.INFO else logging.DEBUG, exc_info)
+
     async def handle_hook(self, hook: commands.StartHook) -> None:
         if hook.args()[0] is not self.flow:
             await super().handle_hook(hook)
@@ -72,9 +77,8 @@ class OwnRequest(ReplayHandler):
         request, response, error = self.flow.request, self.flow.response, self.flow.error
         headers = response.headers if response else http.Headers()
         text = self._tee.body(headers.get("content-encoding", "").lower()).decode(errors="replace")
-        if response and response.status_code != 200:
-            text = masking.scrubbed(text, masking.sort_headers(request.headers.fields)[1], request.path)
         reply = dialect.read_reply(events(text.encode(), headers.get("content-type", "")))
-        if not (reply.complete or reply.error):
-            reply.error = trouble or (error.msg if error else "")
+        if not reply.complete or reply.error:
+            words = reply.error or trouble or (error.msg if error else "")
+            text, reply.error = (masking.scrubbed(each, request.headers.fields, request.path) for each in (text, words))
         return response.status_code if response else -1, reply, text.encode()

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable
 from enum import StrEnum
+from itertools import islice
 
 from msgspec import Struct
 
@@ -15,22 +16,23 @@ from aperture_ctx.engine.calls.call import one_line
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.words import Kind
 
-MOST_FILES, MOST_NAMES, MOST_ERRORS, MOST_RULES = 20, 15, 5, 16
-LEAST_MENTIONS = 3
-LATER_MENTION = 2  # a mention after the blocks counts as this many within them
-LONGEST_SENTENCE = 400
+MOST_FILES, MOST_NAMES, MOST_ERRORS, MOST_RULES = 20, 12, 5, 16
+LEAST_MENTIONS = 3  # of a name that is not used afterwards
+LATER_MESSAGES = 8  # past these, the talk is of other work
 READ_OF_EACH_END = 4000  # characters; the middle of a long message is pasted material
 STEM = 5  # letters that are compared, so that "tests" matches "testing"
-ENOUGH = 0.5  # of a sentence's words
 
-WORD = re.compile(r"\w{3,}")
+WORD = re.compile(r"\w{3,}|\d+")
 SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
 CODE = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+STATEMENT = re.compile(r"[^\W\d][^\t]{0,400}[^?:\t]")  # not a question, a heading or a numbered line of output
 RULE = re.compile(
-    r"\b(?:must|never|always|avoid|make sure|remember|important|instead of|no longer)\b"
+    r"\b(?:must|never|always|avoid|make sure|remember|instead of|no longer)\b"
     r"|(?<!\bi )\b(?:do not|don['’]?t|should(?: not|n['’]t))\b|^(?:please )?(?:only|keep|use|no) ",
     re.IGNORECASE,
 )
+OBLIGING = re.compile(r"\b(?:not?|only|without|want|prefer|ask|said|rule|constraint|requir|forbid)", re.IGNORECASE)
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 ERROR_LINE = re.compile(r"error|fail|fatal|panic|exception|denied|not found|undefined|cannot", re.IGNORECASE)
 FILLER = frozenset(
     WORD.findall(
@@ -74,13 +76,17 @@ class Reading:
 
     def __init__(self, text: str) -> None:
         self._text, self._stems = text.lower(), stems_of(text)
+        # "Touched the tables" has the words of "never touch the tables", but does not keep the rule.
+        obliging = (line for line in text.splitlines() if RULE.search(line) or OBLIGING.search(line))
+        self._obliging_stems = stems_of("\n".join(obliging))
 
     def keeps(self, fact: Fact) -> bool:
         if fact.name:
             return fact.name.lower() in self._text
-        absent = fact.stems - self._stems
-        exact = any(not stem.isalpha() for stem in absent) and fact.topic is not Topic.ERROR
-        return len(absent) <= len(fact.stems) * (1 - ENOUGH) and not exact
+        absent = fact.stems - (self._obliging_stems if fact.topic is Topic.RULE else self._stems)
+        if fact.topic is Topic.ERROR:  # nobody quotes one whole
+            return 2 * len(absent) <= len(fact.stems)
+        return 3 * len(absent) <= len(fact.stems) and all(stem.isalpha() for stem in absent)
 
 
 def _sentences(text: str) -> list[str]:
@@ -107,8 +113,7 @@ def _rules(conversation: Conversation, blocks: Iterable[Block]) -> list[Fact]:
     for block in blocks:
         if block.kind is Kind.USER:
             for sentence in _sentences(CODE.sub("\n", _ends(conversation.history.part(block.number).text))):
-                is_rule = len(sentence) <= LONGEST_SENTENCE and not sentence.endswith("?") and RULE.search(sentence)
-                if is_rule and (stems := stems_of(sentence)):
+                if STATEMENT.fullmatch(sentence) and RULE.search(sentence) and (stems := stems_of(sentence)):
                     found[stems] = Fact(Topic.RULE, f'"{sentence}"', block.number, stems=stems)
     rules = list(found.values())
     del rules[MOST_RULES // 2 : -MOST_RULES // 2]  # the first set the task, and the last still hold
@@ -138,12 +143,13 @@ def _errors(conversation: Conversation, results: Iterable[tuple[Block, Call]]) -
     failures: dict[str, tuple[Block, Call]] = {}
     for block, call in results:
         if call.command and call.effect in (Effect.CHECK, Effect.ACT):
-            failures.pop(call.command, None)
+            command = call.command.partition("|")[0].strip()
+            failures.pop(command, None)
             if digests[block.number].outcome.failed:
-                failures[call.command] = block, call
+                failures[command] = block, call
     facts = []
     for block, call in list(failures.values())[-MOST_ERRORS:]:
-        lines = _ends(calls.body(conversation.history.part(block.number).text)).splitlines()
+        lines = COLOUR.sub("", _ends(calls.body(conversation.history.part(block.number).text))).splitlines()
         line = one_line(next(filter(ERROR_LINE.search, lines), ""))
         text = f"{call.label} | {line}" if line else call.label
         facts.append(Fact(Topic.ERROR, text, block.number, stems=stems_of(line) or stems_of(call.label)))
@@ -151,17 +157,18 @@ def _errors(conversation: Conversation, results: Iterable[tuple[Block, Call]]) -
 
 
 def _names(conversation: Conversation, blocks: list[Block], files: set[str]) -> list[Fact]:
-    """Names from these blocks that the user and the model keep talking about, above all afterwards."""
+    """Names from these blocks that the user or the model uses soon after them, or keeps using in them."""
     digests, history = conversation.insight.digests, conversation.history
     first_seen: dict[str, int] = {}
     for block in reversed(blocks):
         if digest := digests.get(block.number):
             first_seen.update(dict.fromkeys(digest.names, block.number))
-    start, end = history.place[blocks[0].number], history.place[blocks[-1].number]
-    mentions: Counter[str] = Counter()
-    for position, block in enumerate(history.blocks[start:], start):
-        if block.kind in (Kind.USER, Kind.REPLY):
-            for name in first_seen.keys() & digests[block.number].names:
-                mentions[name] += LATER_MENTION if position > end else 1
-    ranked = sorted((-count, name) for name, count in mentions.items() if count >= LEAST_MENTIONS and name not in files)
-    return [Fact(Topic.NAME, name, first_seen[name], name) for _, name in ranked[:MOST_NAMES]]
+
+    def mentions(among: Iterable[Block], most: int | None = None) -> Counter[str]:
+        spoken = islice((block for block in among if block.kind in (Kind.USER, Kind.REPLY)), most)
+        return Counter(name for block in spoken for name in digests[block.number].names if name in first_seen)
+
+    later = mentions(history.blocks[history.place[blocks[-1].number] + 1 :], LATER_MESSAGES)
+    ranked = (mentions(blocks) + later).most_common()
+    names = [name for name, count in ranked if (name in later or count >= LEAST_MENTIONS) and name not in files]
+    return [Fact(Topic.NAME, name, first_seen[name], name) for name in names[:MOST_NAMES]]

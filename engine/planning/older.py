@@ -10,9 +10,8 @@ from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.orders import NONE, Numbers, Order, Summary
 from aperture_ctx.engine.parts import Content
 from aperture_ctx.engine.planning import commits, quality
-from aperture_ctx.engine.planning.planner import work_out
 from aperture_ctx.engine.planning.selection import Selection
-from aperture_ctx.engine.words import Actor, Kind, Role, Zone
+from aperture_ctx.engine.words import Actor, Kind, Role
 
 KEPT_TURNS = 3
 TURNS_SHARE, WORDS_SHARE, SUMMARY_SHARE, LEAST_SHARE = 0.25, 0.1, 0.05, 0.1  # of the budget
@@ -87,13 +86,6 @@ def _surplus_words(conversation: Conversation, base: Arrangement, blocks: list[B
         else:
             surplus.add(block.number)
     return frozenset(surplus)
-
-
-def size_once_folded(conversation: Conversation, base: Arrangement, now: float) -> int:
-    layout = conversation.layout
-    middle = frozenset(number for number in layout.unit_of if layout.zone(number) is Zone.MIDDLE)
-    price = work_out(conversation, Order(by=Actor.AUTOPILOT, archive=middle), now, base).plan.price
-    return min(price.before, price.after)
 
 
 def replace_by_extracts(conversation: Conversation, now: float) -> None:

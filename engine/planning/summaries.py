@@ -14,9 +14,11 @@ from aperture_ctx.engine import accounts, ids, reports
 from aperture_ctx.engine.arrival import acts_by_itself, attempt
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.parts import Reply
-from aperture_ctx.engine.planning import asking, commits
-from aperture_ctx.engine.planning.older import Older, older_part, replace_by_extracts, size_once_folded
+from aperture_ctx.engine.planning import asking, autopilot, commits
+from aperture_ctx.engine.planning.older import Older, older_part, replace_by_extracts
+from aperture_ctx.engine.planning.planner import work_out
 from aperture_ctx.engine.planning.thinking import OVERFLOW
 from aperture_ctx.engine.planning.wording import plan_info
 from aperture_ctx.engine.protocol.records import ExchangeInfo, Outcome
@@ -98,9 +100,12 @@ def _worth_summarising(conversation: Conversation, by: Actor, now: float) -> Old
 
 def _is_due(conversation: Conversation, coming: int, now: float) -> bool:
     """`coming` is the size of a reply that the history does not hold yet."""
-    base, budget = commits.outlook(conversation, now), conversation.budget
-    just_undone = bool(base.plans and base.plans[-1].undoes)
-    return not just_undone and size_once_folded(conversation, base, now) + coming >= budget.medium
+    base = commits.outlook(conversation, now)
+    cuts = [plan for plan in base.plans if plan.cut]
+    if cuts and cuts[-1].undoes:
+        return False
+    folding = autopilot.suggest(conversation) or Order(by=Actor.AUTOPILOT)
+    return work_out(conversation, folding, now, base).plan.price.after + coming >= conversation.budget.medium
 
 
 class Summariser:

@@ -3,11 +3,12 @@ import http.client
 import select
 import socket
 import ssl
+from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 import pytest
 
-from aperture_ctx.engine.protocol.commands import ListExchanges, OpenRoute
+from aperture_ctx.engine.protocol.commands import Compact, ListExchanges, OpenRoute
 from aperture_ctx.engine.settings import write_settings
 from aperture_ctx.tui.link import ask
 from kit import Mitmdump
@@ -65,3 +66,20 @@ def test_routes_interception_and_tunnels_leave_through_the_users_proxy(company):
     log_in = "Basic " + base64.b64encode(b"me:p@ss").decode()
     assert company.requests == [("llm.test:443", log_in), ("llm.test:443", log_in), ("other.test:443", log_in)]
     assert [info.host for info in ask(ListExchanges(everything=True))] == ["llm.test", "localhost", "llm.test"]
+
+
+@pytest.mark.parametrize("by_option", [False, True])
+def test_a_request_for_a_summary_leaves_through_the_users_proxy(company, by_option):
+    proxy = company.aperture
+    with ExitStack() as stack:
+        if by_option:
+            proxy.kill()
+            trust = f"ssl_verify_upstream_trusted_ca={company.certificate}"
+            proxy = stack.enter_context(Mitmdump(proxy.home, "--set", trust, "--mode", f"upstream:{company.url}"))
+        (base,) = ask(OpenRoute(upstreams=["https://llm.test"], client="generic")).base_urls.values()
+        turns = [({"role": "user", "content": "Go on"}, {"role": "assistant", "content": "word " * 2000})] * 6
+        body = question(messages=[message for turn in turns for message in turn][:-1])
+        assert post(proxy.port, urlsplit(base).path + "/v1/messages", body).status == 200
+        assert ask(Compact()).plan
+    clients, own = company.requests
+    assert own == clients

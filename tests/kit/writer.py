@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 
 from kit.model import Script
 from kit.provider import Provider
@@ -18,6 +19,7 @@ class Writer(Provider):
         super().__init__(self._write, provider.clock, provider.window)
         self.thoughts, self._cache, self._numbers = provider.thoughts, provider._cache, provider._numbers
         self.script = Script()  # replies to give before the usual one
+        self.seconds = 0  # that it takes to write
         self.asked, self.may_answer = threading.Event(), threading.Event()
         self.may_answer.set()
         usual = provider.handle
@@ -26,6 +28,7 @@ class Writer(Provider):
     def _write(self, exchange):
         self.asked.set()
         assert self.may_answer.wait(60)
+        time.sleep(self.seconds)
         return self.script(exchange) if self.script.replies else f"{SUMMARY} (Version {len(self.exchanges) + 1}.)"
 
 
