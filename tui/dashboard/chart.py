@@ -1,7 +1,7 @@
 """Context size and cache hits, request by request, with the cuts marked."""
 
 import math
-from itertools import batched, groupby
+from itertools import groupby, pairwise
 
 from textual.geometry import Size
 
@@ -16,7 +16,7 @@ AXIS = 8
 WIDEST_BAR = 5
 
 
-def _column(bucket: tuple[ExchangeInfo, ...], top: int, height: int, colour: bool) -> list[Span]:
+def _column(bucket: list[ExchangeInfo], top: int, height: int, colour: bool) -> list[Span]:
     """From the top down. A bucket of several requests shows its largest, and their joint share of cache hits."""
     usages = [exchange.usage for exchange in bucket if exchange.usage]
     size = max(usage.input for usage in usages) / top * height
@@ -30,7 +30,7 @@ def _column(bucket: tuple[ExchangeInfo, ...], top: int, height: int, colour: boo
             cells.append(Span(glyph if colour or hit else "▒", "violet" if hit else "gold"))
         else:
             cells.append(Span("░" if whole > level + 0.5 else " ", "faint"))
-    return [Span("▼" if any(exchange.cut for exchange in bucket) else " ", "teal"), *reversed(cells)]
+    return cells[::-1]
 
 
 def chart(exchanges: list[ExchangeInfo], budget: int, size: Size, colour: bool) -> list[Line]:
@@ -40,14 +40,16 @@ def chart(exchanges: list[ExchangeInfo], budget: int, size: Size, colour: bool) 
         return [[], [Span("The chart begins with the first reply.", "muted")]]
     largest = max(each.usage.input for each in points if each.usage)
     top = max(largest, min(max(each.whole for each in points), budget), 1)
-    columns = [_column(bucket, top, height, colour) for bucket in batched(points, math.ceil(len(points) / width))]
-    thickness = min(width // len(columns), WIDEST_BAR)
+    count, columns = min(width, WIDEST_BAR * len(points)), []
+    edges = [math.ceil(x * len(points) / count) for x in range(count + 1)]
+    for start, end in pairwise(edges):  # a column with no request of its own widens the one before
+        mark = Span("▼" if any(each.cut for each in points[start:end]) else " ", "teal")
+        columns.append([mark, *_column(points[min(start, end - 1) : end], top, height, colour)])
     labels = {0: "", 1: tokens(top), height: "0"}
     lines = []
     for y, row in enumerate(zip(*columns, strict=True)):
-        cells = [Span(span.text * thickness if y else span.text.ljust(thickness), span.ink) for span in row]
         axis = [Span(f"{labels.get(y, ''):>{AXIS - 2}} ", "muted"), Span("│" if y else " ", "faint")]
-        lines.append(axis + [Span(span.text * len(list(run)), span.ink) for span, run in groupby(cells)])
+        lines.append(axis + [Span(span.text * len(list(run)), span.ink) for span, run in groupby(row)])
     keys = [
         ("■", "violet", "cached"),
         ("■" if colour else "▒", "gold", "not cached"),

@@ -180,7 +180,6 @@ class ContextView(View[Entry]):
 
     def _targets(self, action: str) -> list[BlockRow]:
         """Blocks that must stay leave only when the user picks them out, not with everything around them."""
-        self.mirror.held = True
         rows = self.blocks.take_targets()
         if action in ("archive", "compress") and not all(map(_protected, rows)):
             return [row for row in rows if not _protected(row)]
@@ -234,7 +233,7 @@ class ContextView(View[Entry]):
         if not (note := self._summary_here()):
             say(self, "There is no summary here. Move to a summary's divider, or to a block that it stands for.")
             return
-        self.mirror.held, target = True, self.mirror.target
+        target = self.mirror.target
 
         async def save(text: str) -> None:
             await self.report(commands.EditSummary(target=target, at=note.ids[0].partition("-")[0], text=text))

@@ -115,7 +115,10 @@ def quality_line(quality: Quality | None) -> Line:
     if quality is None:
         return []
     ink = "green" if quality.kept >= GOOD_QUALITY else "amber" if quality.kept >= FAIR_QUALITY else "red"
-    return [Span(f"keeps {quality.kept:.0%} of the facts", ink), Span(f" in {quality.ratio:.0%} of the size", "muted")]
+    return [
+        Span(f"keeps {quality.kept:.0%} of the facts", ink),
+        Span(f" in {max(quality.ratio, 0.01):.0%} of the size", "muted"),
+    ]
 
 
 def _quality_facts(quality: Quality | None) -> list[tuple[str, str | Line]]:

@@ -19,8 +19,8 @@ GAP = Span("  ")
 MOST_ALERTS = 3
 LONGEST_ALERT = 2  # lines
 WAYS_TO_START = (
-    ("aperture run claude", "Claude Code through Aperture; also codex, gemini, opencode"),
-    ("aperture proxy", "the proxy alone, with the lines that connect each client"),
+    ("aperture run claude", "start a client; also codex, gemini, opencode"),
+    ("aperture proxy", "the proxy alone; it prints how to connect a client"),
     ("aperture demo", "a tour that needs no key, client or network"),
 )
 

@@ -18,6 +18,7 @@ from aperture_ctx.engine.protocol.records import (
     ProxyInfo,
 )
 from aperture_ctx.engine.settings import Settings
+from aperture_ctx.engine.words import Actor
 from aperture_ctx.tui.dashboard.connection import Connection, Lost
 
 KEPT_EXCHANGES = 5000
@@ -56,7 +57,7 @@ class Mirror:
         self.plans: list[PlanInfo] = []
         self.exchanges: dict[str, ExchangeInfo] = {}  # of the conversation shown
         self.all_exchanges: dict[str, ExchangeInfo] = {}
-        self.held = bool(first.id)  # the user chose this conversation or works on it, so no other takes its place
+        self.held = bool(first.id)  # the user chose this conversation, so no other takes its place
         self._first = first
         self._changed = changed
 
@@ -127,6 +128,8 @@ class Mirror:
     def _takes_over(self, other: ConversationInfo) -> bool:
         """Whether the user has evidently moved on to `other`. Two that run side by side never take turns."""
         if self.held or self.info is None or other.id == self.info.id or other.relation == "subagent":
+            return False
+        if self.info.replying or any((plan.by, plan.status) == (Actor.USER, "staged") for plan in self.plans):
             return False
         begun_here = other.id not in self.conversations and other.folder == self.info.folder
         return begun_here or other.updated - self.conversations[self.info.id].updated > IDLE_SECONDS

@@ -58,9 +58,9 @@ class PlanPanel(Panel):
         width, chosen = size.width, self.chosen
         lines = []
         if waiting := [plan for plan in self._mirror.plans if plan.status == "committed"]:
-            earlier = f" and {len(waiting) - 1} more" if waiting[1:] else ""
-            when = Span(f" · {clip(waiting[-1].when, width)}" if waiting[-1].when else "", "muted")
-            said = [*_headline(waiting[-1], "green bold", width), Span(earlier), when]
+            last, earlier = waiting[-1], f" and {len(waiting) - 1} more" if waiting[1:] else ""
+            notes = [[Span(clip(text, width), "muted")] for text in (last.when, last.reason) if text]
+            said = joined([[*_headline(last, "green bold", width), Span(earlier)], quality_line(last.quality), *notes])
             lines.append(spread(said, hint("u", "undo"), width))
         lines += [
             spread(_headline(plan, "bold", width), hint("w", "switch"), width)

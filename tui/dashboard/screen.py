@@ -32,7 +32,7 @@ from aperture_ctx.tui.dashboard.traffic_view import TrafficView
 from aperture_ctx.tui.dashboard.typeset import facts, plain
 from aperture_ctx.tui.dashboard.view import View
 
-TOAST_LINES = 4
+TOAST_LINES = 6
 
 
 class MainScreen(Screen[None]):
@@ -205,9 +205,10 @@ class MainScreen(Screen[None]):
                 raise ApertureError(f"There is no command /{clip(name, 40)}. Press / to see them all.")
 
     async def _one_shot(self, name: str, rest: str) -> None:
-        answer = (await slash.one_shot(slash.words_of(name, rest), self.mirror.target)).strip()
+        """A summary may take minutes, so its answer never opens a page under the user's fingers."""
+        answer = await slash.one_shot(slash.words_of(name, rest), self.mirror.target)
         self._changed(Change.OVERVIEW)  # no event tells of a new checkpoint
-        if answer.count("\n") < TOAST_LINES and name not in ("show", "search", "status"):
+        if name == "compact" or (answer.count("\n") < TOAST_LINES and name not in slash.LOOKING):
             say(self, answer)
         else:
             await self.app.push_screen(Page(f"/{name} {rest}", partial(plain, answer)))

@@ -41,6 +41,7 @@ COMMANDS = {
         Offer("quit", "", "leave; the proxy keeps running"),
     )
 }
+LOOKING = ("status", "search", "show")
 FREE_TEXT = ("compact", "search")  # an apostrophe in these opens no quotation
 
 
@@ -74,4 +75,8 @@ async def one_shot(words: list[str], target: Target) -> str:
 
     result.set_running_or_notify_cancel()
     threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(result)
+    text = await asyncio.wrap_future(result)
+    first, _, rest = text.partition("\n")
+    return (
+        rest if rest and first.startswith(f"Conversation {target.id[:8]}") else text
+    ).strip()  # the top bar says which

@@ -43,6 +43,12 @@ def _lines(text: str) -> Iterator[str]:
     return (line.removesuffix("\n").removesuffix("\r") for line in io.StringIO(text, newline="\n"))
 
 
+def _hang(line: str) -> int:
+    """Where the rest of a line of code goes on: a little further in than its start."""
+    start = line[:80].replace("\t", "    ")
+    return len(start) - len(start.lstrip(" ")) + 2
+
+
 def plain(text: str, width: int, ink: str = "") -> Iterator[Line]:
     for line in _lines(text):
         yield from wrap([Span(line, ink)], width)
@@ -100,13 +106,13 @@ def code(text: str, width: int, *, language: str = "", path: str = "") -> Iterat
         if text_of(line) != original:  # a few lexers rewrite their input
             line = [Span(original)]
         margin = f"{number.strip():>{gutter}} " if number else ""
-        yield from wrap([Span(margin, "muted"), *line], width, len(margin))
+        yield from wrap([Span(margin, "muted"), *line], width, len(margin) + _hang(original))
 
 
 def diff(lines: Iterable[str], width: int) -> Iterator[Line]:
     for line in lines:
         ink = next((ink for start, ink in DIFF_INKS.items() if line.startswith(start)), "")
-        yield from wrap([Span(line, ink)], width, 1)
+        yield from wrap([Span(line, ink)], width, 1 + _hang(line[1:]))
 
 
 def is_diff(text: str) -> bool:
@@ -136,4 +142,4 @@ def json(body: str, width: int) -> Iterator[Line]:
     lexer = get_lexer_by_name("json")
     for text in _lines(indented(body)):
         line = next(_coloured([text], lexer)) if len(text) <= LONGEST_COLOURED_LINE else [Span(text, "green")]
-        yield from wrap(line, width, len(text) - len(text.lstrip(" ")) + 2)
+        yield from wrap(line, width, _hang(text))

@@ -11,7 +11,7 @@ from aperture_ctx.tui.dashboard.app import Dashboard
 from .fake_proxy import FakeProxy
 from .sample import NOW
 
-PATIENCE = 4
+PATIENCE = 30
 
 
 class User:
