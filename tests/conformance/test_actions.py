@@ -107,6 +107,15 @@ def test_promote_moves_a_round_up_to_primacy_and_pins_it(client):
     assert (row.zone, row.state) == (Zone.PRIMACY, State.PINNED)
 
 
+def test_the_result_of_a_promoted_round_can_be_archived_alone(client):
+    _, recent = two_tasks(client)
+    client.commit(promote=client.rounds(recent[0]))
+    client.turn("Go on")
+    client.commit(archive=[client.row(recent[0]).id])
+    client.turn("And on")
+    assert seen(client, recent) == recent[1:]
+
+
 def test_recall_brings_a_copy_to_the_trailing_edge_and_leaves_it_there(client):
     old, _ = two_tasks(client)
     client.archive(*old)
