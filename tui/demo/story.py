@@ -89,9 +89,9 @@ def clear_for_back_end(agent: Agent) -> None:
 def fill_with_back_end(agent: Agent) -> None:
     """The model tidies no more, so the autopilot has to."""
     names = list(back_end.RESOURCES)[1:]
-    for first, *others in (names[:3], names[3:6], names[6:9], names[9:]):
-        agent.hear(f"Do the same for {first}s, {' and '.join(f'{name}s' for name in others)}.")
-        findings = [back_end.mend(agent, name) for name in (first, *others)]
+    for *others, last in (names[:3], names[3:6], names[6:9], names[9:]):
+        agent.hear(f"Do the same for {'s, '.join(others)}s and {last}s.")
+        findings = [back_end.mend(agent, name) for name in (*others, last)]
         agent.finish(f"{' '.join(findings)} All mended, and their tests pass.")
         if (now := _context(agent)) and any(cut.by is Actor.AUTOPILOT for cut in now.cuts):
             return

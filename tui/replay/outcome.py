@@ -61,6 +61,7 @@ class Outcome(Struct, kw_only=True):
     unreadable_lines: int
     requests_without_usage: int
     unpriced_requests: int = 0
+    compactions_for_length: int = 0  # of those with Aperture: made only to keep the replay quick
     troubles: list[str] = []
 
 
@@ -110,5 +111,6 @@ def replay(session: Session, home: Path, advance: Callable[[int], None]) -> Outc
                 each for each in (record.trouble, *hub.problems) if each not in ("", *outcome.troubles)
             ]
             advance(1)
+    outcome.compactions_for_length = player.compactions_for_length
     outcome.saved = outcome.without.cost - outcome.with_aperture.cost
     return outcome

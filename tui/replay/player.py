@@ -33,6 +33,7 @@ class Played:
 class Player:
     def __init__(self, session: Session) -> None:
         self.session, self.client = session, session.client
+        self.compactions_for_length = 0
         self._provider = Provider(self.client.dialect)
         self._logged: list[bytes] = []  # the history that the client did send
         self._kept: list[bytes] = []  # the one that it sends with Aperture, which spares it its compactions
@@ -58,7 +59,10 @@ class Player:
         """A logged compaction is spared only if Aperture had made the context smaller by then."""
         assert self._last
         size, headers = self._last.with_aperture.input, self.client.headers()
-        if step.restart and (size >= self._last.without.input or sum(map(len, self._kept)) > LONGEST_HISTORY):
+        if step.restart and size >= self._last.without.input:
+            return True
+        if step.restart and sum(map(len, self._kept)) > LONGEST_HISTORY:
+            self.compactions_for_length += 1
             return True
         window = recognise(headers).window(step.model, headers)
         return bool(window and size > window)

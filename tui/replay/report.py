@@ -80,5 +80,6 @@ def _remarks(outcome: Outcome) -> list[str]:
         ("Skipped as unreadable", outcome.unreadable_lines, "line"),
         ("Estimated, as the log holds no usage", outcome.requests_without_usage, "request"),
         ("Left out of the cost, as the model has no known price", outcome.unpriced_requests, "request"),
+        ("Kept with Aperture too, only to bound the replay's time", outcome.compactions_for_length, "compaction"),
     ]
     return [*(f"{what}: {plural(count, noun)}." for what, count, noun in counts if count), *outcome.troubles]
