@@ -17,7 +17,7 @@ from aperture_ctx.engine.tools.survey import counted
 from aperture_ctx.engine.words import Actor, Mode
 
 LONGEST_ANSWER = 1000
-LISTED_FACTS = 12
+LISTED_FACTS = 6
 REASON = "the model asked for it"
 IN_EFFECT = "Committed, and in effect now"
 WAITING = "Committed. It takes effect with the user's next message, as a cut now would break your reasoning in progress"
@@ -89,5 +89,9 @@ def price_in_words(price: Price) -> str:
 
 
 def _quality_in_words(quality: Quality) -> str:
-    missing = f" It leaves out: {', '.join(quality.missing[:LISTED_FACTS])}." if quality.missing else ""
-    return f"Your summary keeps {quality.kept:.0%} of the key facts, at {quality.ratio:.0%} of the size.{missing}"
+    words = f"Your summary keeps {quality.kept:.0%} of the facts that Aperture looks for; half is usual."
+    if quality.missing:
+        words += f" It leaves out: {'; '.join(quality.missing[:LISTED_FACTS])}."
+    if quality.added:
+        words += f" Aperture added {counted(quality.added, 'missing fact')} to it, so there is no need to rewrite it."
+    return words

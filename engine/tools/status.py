@@ -24,6 +24,7 @@ from aperture_ctx.engine.words import Actor, Kind, Mode, Zone
 LONGEST_ANSWER = 1400
 SUGGESTED_RANGES = 10
 WORTH_A_CUT = 0.1  # of the context
+WORTH_A_RANGE = 0.01  # of the cut
 LEAST_ROW = 20  # tokens
 SLIGHT = 200  # tokens; a smaller message from the client is not worth a row
 LEGEND = "By the user's request, most dead weight first (cold: outdated, or unused in your recent replies):"
@@ -126,9 +127,10 @@ def _suggestion(survey: Survey, now: float) -> str:
 
 def _ranges(survey: Survey, leaving: Numbers) -> list[str]:
     """The heaviest few. A range may pass over whatever an archive would skip anyway."""
-    blocks, wanted = survey.conversation.blocks, _runs(survey.archivable, leaving)
-    heaviest = sorted(wanted, key=lambda run: -size(blocks[number] for number in run))[:SUGGESTED_RANGES]
-    return [ids.span(run[0], run[-1]) for run in sorted(heaviest)]
+    blocks, runs = survey.conversation.blocks, _runs(survey.archivable, leaving)
+    sizes = Counter({(run[0], run[-1]): size(blocks[number] for number in run) for run in runs})
+    heaviest = sorted(sizes.most_common(SUGGESTED_RANGES))
+    return [ids.span(*ends) for ends, tokens in heaviest if tokens >= sizes.total() * WORTH_A_RANGE]
 
 
 def _runs(numbers: Iterable[int], chosen: Container[int]) -> list[list[int]]:

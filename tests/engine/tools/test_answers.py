@@ -125,7 +125,7 @@ def test_an_answer_about_a_withdrawn_plan_can_be_taken_back(world, claude):
     two_tasks(claude)
     claude.say("Tidy up")
     claude.step(call := Call("context_plan", {"archive": ["b1-"], "commit": True}, f"{ACKNOWLEDGEMENT}\nMore"))
-    world.provider.fail_next(529)
+    world.provider.fail_next(529, "Overloaded")
     with pytest.raises(Refused):
         claude.answer()
     conversation = world.proxy.hub.roster.get(claude.conversation)
@@ -133,3 +133,12 @@ def test_an_answer_about_a_withdrawn_plan_can_be_taken_back(world, claude):
         retract_plans(conversation)
     claude.answer()
     assert claude.answer_to(call) == "Nothing was done: the provider refused this cut. Carry on without it.\nMore"
+
+
+def test_a_recall_that_passes_the_hard_threshold_is_still_read_whole(world, claude, ask):
+    world.configure(ceiling=40_000, soft=77, medium=78)
+    claude.turn("Read them", big := read("big.py", lines=450), *reads("more", 11))
+    block = claude.row(big).id
+    assert claude.status.cuts == 0
+    assert big.output in ask("recall", ids=[block])
+    assert claude.status.cuts == 1
