@@ -10,9 +10,17 @@ from typing import Any
 from textual.app import App, SystemCommand
 from textual.screen import Screen
 
+from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.tui.dashboard import frame, help, themes
 from aperture_ctx.tui.dashboard.screen import MainScreen
+
+
+def _folder() -> str:
+    try:
+        return os.getcwdb().decode(errors="replace")
+    except FileNotFoundError:  # it has been deleted
+        return ""
 
 
 class Dashboard(App[None]):
@@ -23,12 +31,12 @@ class Dashboard(App[None]):
     TOOLTIP_DELAY = 0.2
 
     def __init__(self, banner: str = "", conversation: str = "", clock: Callable[[], float] = time.time) -> None:
-        colourless = bool(os.environ.get("NO_COLOR"))
+        colourless = "NO_COLOR" in os.environ
         super().__init__(ansi_color=colourless or None)
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
         self.theme = themes.COLOURLESS if colourless else themes.remembered(self.available_themes)
-        self._first = banner, Target(id=conversation, folder=os.path.abspath(".")), clock
+        self._first = banner, Target(id=conversation, folder=_folder()), clock
 
     def get_default_screen(self) -> MainScreen:
         self.main = MainScreen(*self._first)
@@ -58,6 +66,8 @@ class Dashboard(App[None]):
 
 
 def run_dashboard(banner: str = "", conversation: str = "", clock: Callable[[], float] = time.time) -> None:
+    if not os.isatty(0):
+        raise ApertureError("The dashboard needs a terminal. In a script, use `aperture status` or `aperture blocks`.")
     gc.freeze()  # a full collection of all that was imported would take several frames
     app = Dashboard(banner, conversation, clock)
     app.run()

@@ -56,9 +56,14 @@ class Connection:
 
     def send(self, command: Command[Any], answer: asyncio.Future[Any] | None = None) -> None:
         """Without `answer`, only `receive` gets the result or the error."""
-        if self._writer:
-            number = next(self._numbers)
+        if not self._writer:
+            return
+        number = next(self._numbers)
+        try:
             self._writer.write(encode_ask(number, command))
+        except ApertureError as error:
+            self._deliver(error, answer)
+        else:
             self._waiting[number] = command, answer
 
     async def _listen(self) -> None:
@@ -86,6 +91,9 @@ class Connection:
         command, answer = self._waiting[told.id]
         outcome = ApertureError(told.error) if told.error else result_of(command, told)
         del self._waiting[told.id]
+        self._deliver(outcome, answer)
+
+    def _deliver(self, outcome: object, answer: asyncio.Future[Any] | None) -> None:
         if answer is None:
             self._receive(outcome)
         elif answer.done():

@@ -1,6 +1,7 @@
 """What the four views share: a list, the detail of its current line, and a way to ask the proxy."""
 
 import asyncio
+from collections.abc import Hashable
 from functools import partial
 
 from textual import on
@@ -17,6 +18,7 @@ from aperture_ctx.tui.dashboard.table import Table
 from aperture_ctx.tui.dashboard.tasks import attempt, say
 from aperture_ctx.tui.dashboard.typeset import plain
 
+NOT_SHOWN = object()
 REST_SECONDS = 0.05  # a cursor that is only passing through fetches nothing
 
 
@@ -29,7 +31,8 @@ class View[Item](Vertical):
         self.table = table
         self.reader = Reader(id="text")
         self.copyable = ""
-        self._described: object = None
+        self._wanted: object = NOT_SHOWN  # the item that is in the reader, or on its way there
+        self._shown_key: Hashable = None
 
     def update(self, change: Change) -> None:
         raise NotImplementedError
@@ -57,28 +60,29 @@ class View[Item](Vertical):
 
     @on(Table.Moved)
     def follow_cursor(self) -> None:
-        if self.table.current != self._described:
+        if self.table.current != self._wanted:
             self.describe_current()
 
     def describe_current(self) -> None:
+        self._wanted = self.table.current
         attempt(self, self._describe, instead_of="detail")
 
     async def _describe(self) -> None:
-        before, self._described = self._described, ()  # equal to no item, until this one is shown
         await asyncio.sleep(REST_SECONDS)
         item, self.copyable = self.table.current, ""
-        if not self.reader.size:
+        if item is None or not self.reader.size:
+            self._clear()
             return
         try:
-            if item is None:
-                self.show_nothing()
-            else:
-                again = isinstance(before, type(item)) and self.table.key_of(before) == self.table.key_of(item)
-                await self.describe(item, again=again)
-            self._described = item
+            await self.describe(item, again=self.table.key_of(item) == self._shown_key)
+            self._shown_key = self.table.key_of(item)
         except ApertureError as error:
-            self.show_nothing()
+            self._clear()
             self.reader.show(partial(plain, str(error), ink="muted"))
+
+    def _clear(self) -> None:
+        self._wanted, self._shown_key = NOT_SHOWN, None
+        self.show_nothing()
 
     def show_nothing(self) -> None:
         self.reader.show(nothing)

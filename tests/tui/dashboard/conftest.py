@@ -107,6 +107,7 @@ def dashboard():
         async with Dashboard(clock=clock, **options).run_test(size=size, notifications=True, tooltips=True) as pilot:
             user = User(pilot)
             await user.sees(first)
+            await user.rests()
             yield user
 
     return opened

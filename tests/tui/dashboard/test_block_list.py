@@ -139,3 +139,20 @@ async def test_a_click_moves_the_cursor_and_two_open_the_block(proxy, dashboard)
         await user.press("y", "escape")
         await user.sees("27 blocks")
         assert user.app.clipboard == proxy.texts["b23"]
+
+
+async def test_a_text_keeps_its_place_while_its_block_changes(proxy, dashboard):
+    proxy.texts["b26"] = "\n".join(f"line {number}." for number in range(1000))
+    async with dashboard(SMALL) as user:
+        await user.press("k", "enter")
+        await user.sees("line 1.")
+        await user.rests()
+        await user.press("G")
+        await user.sees("line 999.")
+        for heat in (2, 1, 0):
+            proxy.change(replace(proxy.context.rows[25], heat=heat), *later(proxy, 1))
+        await user.until(lambda: len(user.main.mirror.rows) == 30)
+        await user.rests()
+        await user.sees("line 999.")
+        await user.press("g")
+        await user.sees("cold")
