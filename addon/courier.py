@@ -34,8 +34,8 @@ class Courier:
         desk.listeners.add(lambda _: self._look())
 
     async def compact(self, command: Compact) -> Outcome:
-        find, summariser = self._control.find, self._summariser
-        job = await self._desk.call(lambda: summariser.ask(find(command.target), command.focus, time.time()))
+        find, summariser, now = self._control.find, self._summariser, time.time()
+        job = await self._desk.call(lambda: summariser.ask(find(command.target, now), command.focus, now))
         await self._until(lambda: bool(job.errand) or job.ended, TURN_LIMIT)
         await self._desk.call(lambda: summariser.give_up(job))
         await self._until(lambda: job.ended, None)

@@ -25,6 +25,7 @@ from aperture_ctx.engine.tools import finder
 from aperture_ctx.engine.words import Actor
 
 NOTHING_YET = "No conversation has passed through Aperture yet. Start one with `aperture run claude`."
+LOG_IN_USE = "Its text stays on disk until the other program that is reading the database, and then the proxy, stops."
 
 
 class Control:
@@ -40,16 +41,16 @@ class Control:
                 write_settings(self.hub.settings.path, command.changes)
                 return self.hub.settings.current()
             case commands.Forget():
-                return self._forget(command)
+                return self._forget(command, now)
             case commands.Aimed():
-                return self._aimed(self.find(command.target), command, now)
+                return self._aimed(self.find(command.target, now), command, now)
         raise ApertureError(f"The engine does not answer {type(command).__name__}.")
 
     def summaries(self, conversation_ids: Iterable[str]) -> list[ConversationInfo]:
         self.hub.world.settings = self.hub.settings.current()
         return [reports.info(found) for found in map(self.roster.get, conversation_ids) if found]
 
-    def find(self, target: Target) -> Conversation:
+    def find(self, target: Target, now: float = 0.0) -> Conversation:
         with suppress(StoreError):
             self.roster.save_records()
         if target.id:
@@ -61,11 +62,11 @@ class Control:
             missing = f"There is no conversation {target.id[:40]!r}. `aperture conversations` lists them."
         elif target.session or target.run:
             field = "session" if target.session else "run"
-            chosen = directory.latest(self.database, field, target.session or target.run)
+            chosen = directory.latest(self.database, field, target.session or target.run, now)
             missing = "This conversation has not sent a request through Aperture yet."
         else:
-            chosen = directory.latest(self.database, "folder", target.folder) if target.folder else None
-            chosen, missing = chosen or directory.latest(self.database), NOTHING_YET
+            chosen = directory.latest(self.database, "folder", target.folder, now) if target.folder else None
+            chosen, missing = chosen or directory.latest(self.database, now=now), NOTHING_YET
         if not (conversation := self.roster.get(chosen) if chosen else None):
             raise ApertureError(missing)
         return conversation
@@ -97,17 +98,17 @@ class Control:
         latest_first = sorted(infos.values(), key=lambda info: -info.updated)
         return Overview(latest_first, Account(*map(sum, columns)), self.hub.world.settings, self.hub.problems)
 
-    def _forget(self, command: commands.Forget) -> Outcome:
-        self.hub.flush()
+    def _forget(self, command: commands.Forget, now: float) -> Outcome:
         if command.everything:
-            doomed = sorted({*directory.starting_with(self.database, ""), *self.roster.loaded})
-        else:
-            doomed = directory.with_subagents(self.database, self.find(command.target).id)
+            self.hub.erase()
+            return Outcome("Forgot every conversation.")
+        self.hub.flush()
+        doomed = directory.with_subagents(self.database, self.find(command.target, now).id)
         directory.forget(self.database, doomed)
         for conversation_id in doomed:
             self.hub.drop(conversation_id)
         what = f"conversation {doomed[0]}" if len(doomed) == 1 else f"{len(doomed)} conversations"
-        return Outcome(f"Forgot {what}.")
+        return Outcome(f"Forgot {what}." if directory.empty_log(self.database) else f"Forgot {what}. {LOG_IN_USE}")
 
     def _aimed(self, conversation: Conversation, command: commands.Aimed[Any], now: float) -> Any:
         match command:

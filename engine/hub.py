@@ -24,6 +24,7 @@ from aperture_ctx.engine.render import View, render
 from aperture_ctx.engine.request import Overlap, Request, find_overlap, read_request
 from aperture_ctx.engine.roster import Roster
 from aperture_ctx.engine.settings import LiveSettings
+from aperture_ctx.engine.store import directory
 from aperture_ctx.engine.store.database import Database
 from aperture_ctx.engine.store.prices import PriceList
 from aperture_ctx.engine.words import Purpose
@@ -66,7 +67,7 @@ class Hub:
 
     @property
     def problems(self) -> list[str]:
-        return [problem for problem in (self._store_problem, self.world.prices.problem) if problem]
+        return list(filter(None, (self._store_problem, self.world.database.notice, self.world.prices.problem)))
 
     def touch(self, conversation: Conversation) -> None:
         """It has changed: tell the readers, and save it."""
@@ -76,9 +77,20 @@ class Hub:
 
     def drop(self, conversation_id: str) -> None:
         """It has been deleted from the store."""
+        if conversation := self.roster.loaded.get(conversation_id):
+            conversation.shelf.forgotten = True
         self.roster.unload(conversation_id)
         self._unsettled.pop(conversation_id, None)
         self._changes.add(conversation_id)
+
+    def erase(self) -> None:
+        """Forget every conversation."""
+        with suppress(StoreError):  # erasing is also the remedy for a damaged database
+            self._changes.update(directory.starting_with(self.world.database, ""))
+        self.world.database.erase()
+        for conversation_id in list(self.roster.loaded):
+            self.drop(conversation_id)
+        self._store_problem = ""
 
     def take_changes(self) -> set[str]:
         changes, self._changes = self._changes, set()
@@ -117,6 +129,8 @@ class Hub:
         except Exception as error:
             if not isinstance(error, ApertureError):
                 logger.exception("A request could not be prepared")
+            elif isinstance(error, StoreError):
+                self._store_problem = str(error)
             if untouched or self._has_no_entries(info.conversation):
                 info.purpose, info.remark = Purpose.UNTOUCHED, f"Forwarded as it came: {error}"
                 return Outgoing(info)

@@ -28,7 +28,9 @@ def mend(conversation: Conversation, refusal: Refusal, words: str, now: float) -
     if refusal is Refusal.NO_DROP_BLOCK and arrangement.drop_block:
         record.refuses_drop_block = True
         return _remove_thinking(conversation, arrangement.lost_thinking, "the provider does not know drop_block", now)
-    if refusal is Refusal.BOUND_THINKING and ledger.entries:
+    # One first seen in mid-history may have been forgotten, with the ledger that its thinking was bound to.
+    may_have_had_entries = record.requests == 1 and conversation.world.settings.mode is not Mode.OBSERVE
+    if refusal is Refusal.BOUND_THINKING and (ledger.entries or may_have_had_entries):
         record.found_binding = True
         thinking = {block.number for block in conversation.history.blocks if block.kind is Kind.THINKING}
         if thinking - arrangement.removed_thinking:

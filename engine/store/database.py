@@ -1,9 +1,10 @@
 """The SQLite file. Every failure becomes a StoreError, and the next use tries again."""
 
+import errno
 import sqlite3
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,35 @@ from aperture_ctx.engine.locations import make_private
 from aperture_ctx.engine.store.migrations import MIGRATIONS
 
 LOCK_WAIT_SECONDS = 0.05  # the proxy is the only writer, and every stream waits while it does
+DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, zlib.error)  # as seen in what a row holds
+START_ANEW = "Recover it as docs/storage.md describes, or start anew with `aperture forget --all`."
+
+
+def _trouble(error: Exception) -> str:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        return "is locked by another program. Close that program."
+    if code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR) or getattr(error, "errno", 0) == errno.ENOSPC:
+        return f"is on a disk that is full or failing ({error}). Free some space there."
+    if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_PERM) or isinstance(error, OSError):
+        return f"cannot be opened for writing ({error}). Check that it and its folder are yours and writable."
+    return f"is damaged ({error}). {START_ANEW}"
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except FileNotFoundError:
+        return None
 
 
 class Database:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.notice = ""
         self._connection: sqlite3.Connection | None = None
+        self._file: int | None = None  # the inodes that the connection was opened on
+        self._folder: int | None = None
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -34,7 +58,7 @@ class Database:
             except BaseException:
                 connection.close()
                 raise
-            self._connection = connection
+            self._connection, self._file, self._folder = connection, _inode(self.path), _inode(self.path.parent)
         return self._connection
 
     def _migrate(self, connection: sqlite3.Connection) -> None:
@@ -52,8 +76,8 @@ class Database:
     def reading(self) -> Iterator[sqlite3.Connection]:
         try:
             yield self._connect()
-        except (sqlite3.Error, OSError, msgspec.DecodeError, zlib.error) as error:
-            raise StoreError(f"The database {self.path} cannot be used: {error}") from error
+        except (sqlite3.Error, OSError, *DAMAGE) as error:
+            raise StoreError(f"The database {self.path} {_trouble(error)}") from error
 
     @contextmanager
     def writing(self, durable: bool = False) -> Iterator[sqlite3.Connection]:
@@ -62,10 +86,40 @@ class Database:
             if connection.in_transaction:
                 yield connection
                 return
+            if _inode(self.path) != self._file:
+                connection = self._write_again(connection)
             connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
             connection.execute("BEGIN IMMEDIATE")
             with connection:
                 yield connection
+
+    def _write_again(self, connection: sqlite3.Connection) -> sqlite3.Connection:
+        """SQLite would go on writing to a file that has no name, and all would be lost when the proxy stops."""
+        if self.path.exists() or _inode(self.path.parent) != self._folder:
+            raise StoreError(f"The database {self.path} was replaced, or its folder deleted. Restart the proxy.")
+        draft = self.path.with_suffix(".new")
+        draft.unlink(missing_ok=True)
+        draft.touch(mode=0o600)
+        with closing(sqlite3.connect(draft)) as copy:
+            connection.backup(copy)
+        self._remove("-wal", "-shm")
+        draft.replace(self.path)
+        self.notice = f"{self.path} was deleted while in use, and is back. `aperture forget --all` deletes it for good."
+        return self._connect()
+
+    def _remove(self, *endings: str) -> None:
+        self.close()
+        for ending in endings:
+            Path(f"{self.path}{ending}").unlink(missing_ok=True)
+
+    def erase(self) -> None:
+        """Works however damaged the file is, and on a full disk."""
+        try:
+            self._remove("", "-wal", "-shm")
+            self.path.with_suffix(".new").unlink(missing_ok=True)
+        except OSError as error:
+            raise StoreError(f"The database {self.path} cannot be deleted: {error}") from error
+        self.notice = ""
 
     def rows(self, query: str, *values: Any) -> Sequence[Any]:
         with self.reading() as connection:

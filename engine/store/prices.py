@@ -38,7 +38,7 @@ class PriceList:
     def _load(self, path: Path) -> list[Listing]:
         release = version("genai-prices")
         with suppress(OSError, KeyError, msgspec.DecodeError):
-            if time.time() - path.stat().st_mtime < FRESH_SECONDS:
+            if abs(time.time() - path.stat().st_mtime) < FRESH_SECONDS:
                 return msgspec.json.decode(path.read_bytes(), type=dict[str, list[Listing]])[release]
         try:
             listings = msgspec.json.decode(_export(), type=list[Listing])

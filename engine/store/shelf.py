@@ -7,6 +7,7 @@ import msgspec
 from msgspec.json import Decoder, encode
 
 from aperture_ctx.engine.blocks import Block
+from aperture_ctx.engine.errors import StoreError
 from aperture_ctx.engine.ledger import Entry
 from aperture_ctx.engine.parts import Content, Image, Part
 from aperture_ctx.engine.protocol.records import ConversationInfo, ExchangeInfo
@@ -20,6 +21,7 @@ ENTRY: Decoder[Entry] = Decoder(Entry)
 class Shelf:
     def __init__(self, database: Database, conversation: str) -> None:
         self.database, self.id = database, conversation
+        self.forgotten = False  # a request still in flight must not bring it back
 
     def _read[Value](self, decoder: Decoder[Value], query: str) -> list[Value]:
         return self.database.decoded(decoder, query, self.id)
@@ -59,6 +61,8 @@ class Shelf:
             return Content(row[0], msgspec.json.decode(row[1], type=tuple[Image, ...])) if row else None
 
     def save(self, record: Record, blocks: Iterable[Block], entries: Sequence[Entry], first_position: int) -> None:
+        if self.forgotten:
+            raise StoreError("This conversation has been forgotten.")
         with self.database.writing() as connection:
             connection.execute(
                 "INSERT INTO conversations (id, client, session, updated, record) VALUES (?, ?, ?, ?, ?)"
@@ -84,13 +88,15 @@ class Shelf:
             connection.execute("INSERT OR REPLACE INTO heads VALUES (?, ?)", (self.id, encode(parts)))
 
     def save_messages(self, first_position: int, raws: Sequence[bytes], total: int) -> None:
+        """Wherever the process is killed, what is stored is the start of one history and no blend of two."""
         with self.database.writing() as connection:
-            connection.execute("DELETE FROM messages WHERE conversation = ? AND position >= ?", (self.id, total))
-            connection.executemany(
+            changed = connection.executemany(
                 "INSERT INTO messages VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET raw = excluded.raw"
                 " WHERE raw != excluded.raw",
                 ((self.id, position, raw) for position, raw in enumerate(raws, first_position)),
-            )
+            ).rowcount
+            end = first_position + len(raws) if changed > 0 else total
+            connection.execute("DELETE FROM messages WHERE conversation = ? AND position >= ?", (self.id, end))
 
     def save_contents(self, contents: Iterable[tuple[int, Content]]) -> None:
         with self.database.writing() as connection:
