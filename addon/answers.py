@@ -4,8 +4,14 @@ from http import HTTPStatus
 
 import msgspec
 from mitmproxy import http
+from mitmproxy.net.http import http1
+from mitmproxy.proxy.layers.http import _http1, _http2
 
 ERROR_TYPES = {400: "invalid_request_error", 404: "not_found_error", 413: "request_too_large"}
+EXPLANATIONS = {
+    413: "The request is over the proxy's `body_size_limit`: {}",
+    502: "No answer came from the provider: {}. Check the network, the base URL and HTTPS_PROXY, and try again.",
+}
 
 
 def json_answer(status: int, body: bytes) -> http.Response:
@@ -21,6 +27,19 @@ def error_answer(status: int, message: str) -> http.Response:
         "status": HTTPStatus(status).name,
     }
     return json_answer(status, msgspec.json.encode({"type": "error", "error": error}))
+
+
+def replace_error_pages() -> None:
+    """mitmproxy answers a failed connection in HTML, of which clients show nothing useful, and has no hook for it."""
+
+    def answer(status: int, cause: str = "") -> http.Response:
+        response = error_answer(status, EXPLANATIONS.get(status, "{}").format(cause.rstrip(".")))
+        response.content = (response.content or b"").replace(b"<", rb"\u003c")  # HTTP/2 still labels it as HTML
+        response.headers["connection"] = "close"
+        return response
+
+    vars(_http1)["make_error_response"] = lambda *error: http1.assemble_response(answer(*error))
+    vars(_http2)["format_error"] = lambda *error: answer(*error).content
 
 
 def resend_answer(status: int, path: str) -> http.Response:

@@ -41,6 +41,7 @@ class Exchange:
     headers: HeaderFields = ()
     encoding: str = ""
     content_type: str = ""
+    scrubbed: Callable[[str], str] = str  # takes the request's keys out of a text
 
 
 class Desk:
@@ -146,6 +147,9 @@ class Desk:
         body = exchange.tee.body(exchange.encoding)
         try:
             reply = exchange.dialect.read_reply(events(body, exchange.content_type)) if body else None
+            if reply and reply.error and not exchange.content_type.startswith(AWS_STREAM):  # also under status 200
+                reply.error = exchange.scrubbed(reply.error)
+                body = exchange.scrubbed(body.decode(errors="replace")).encode()
             self.hub.replied(exchange.outgoing, exchange.status, reply, exchange.seconds)
         except Exception as error:
             self._report("A reply could not be recorded", error)

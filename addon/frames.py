@@ -51,6 +51,7 @@ class Frames:
         incoming.id, incoming.at = str(uuid.uuid4()), message.timestamp
         with suppress(LedgerUnavailableError):  # no ledger applies to it
             self._waiting.append(await self._desk.prepare(incoming, self._visit.flow.request.headers.fields))
+            self._waiting[-1].scrubbed = self._visit.scrubbed
         if len(self._waiting) > MOST_WAITING:
             self._desk.finish(self._waiting.popleft())
 

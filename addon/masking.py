@@ -1,9 +1,10 @@
 """Keeps the keys and tokens in headers and URLs away from the engine, the logs and the screens."""
 
 import re
+import string
 from collections.abc import Iterable
 from functools import lru_cache
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, quote
 
 type HeaderFields = Iterable[tuple[bytes, bytes]]
 
@@ -11,7 +12,12 @@ MASK = "***"
 SHORTEST_SECRET = 8
 SECRET_NAME = re.compile(r"auth|key|token(?!s)|secret|cookie|signature|passw|credential|jwt|sec-websocket-protocol")
 SECRET_STARTS = ("Bearer ", "Basic ", "sk-", "AIza", "eyJ", "ya29.")
-SECRET_SEGMENT = re.compile(r"(?<=/)(?:sk-|AIza|eyJ|ya29\.)[^/]+")
+SHORTEST_STRANGER = 16  # in a header that is not known to be secret, anything shorter may be a common word
+# A key by its start, or a long random word or a UUID, as gateways put in a base URL, unless it names the model.
+SECRET_SEGMENT = re.compile(
+    r"(?<=/)(?:(?:sk-|AIza|eyJ|ya29\.)[^/]+|(?<!/model/)(?<!/models/)(?<!/deployments/)"
+    r"[^/]*?(?:(?<![^\W_])(?=[a-zA-Z]*\d)[^\W_]{20}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3})[^/]*)"
+)
 # A gateway may take its key under any name, so a screen shows only values that are known to be harmless.
 SHOWN_NAME = re.compile(
     r"(?:accept|content-|anthropic-|openai-|x-(?:stainless|claude|codex|opencode|openai|ratelimit)-|retry-after).*"
@@ -52,7 +58,7 @@ def shown_headers(fields: HeaderFields) -> list[tuple[str, str]]:
 
 
 def masked_path(path: str) -> str:
-    path, mark, query = path.partition("?")
+    path, mark, query = quote(path, string.punctuation, errors="surrogateescape").partition("?")
     parameters = (parameter.partition("=") for parameter in query.split("&") if parameter)
     return (SECRET_SEGMENT.sub(MASK, path) + mark) + "&".join(
         f"{name}={value if name in SHOWN_PARAMETERS else MASK}" if equals else MASK
@@ -60,11 +66,15 @@ def masked_path(path: str) -> str:
     )
 
 
-def scrubbed(text: str, secret_headers: dict[str, str], path: str) -> str:
-    """A provider's error may quote the key that it was sent."""
-    secrets = [word for value in secret_headers.values() for word in value.split()]
-    secrets += [value for name, value in parse_qsl(path.partition("?")[2]) if name not in SHOWN_PARAMETERS]
-    for secret in secrets:
+def scrubbed(text: str, fields: HeaderFields, path: str) -> str:
+    """An error may quote the key that was sent in these headers or this path."""
+    ordinary, secret_headers = sort_headers(fields)
+    path, _, query = path.partition("?")
+    strangers = (value for name, value in ordinary.items() if not SHOWN_NAME.fullmatch(name))
+    secrets = [word for value in secret_headers.values() for word in re.split(r"[\s,;=]", value)]
+    secrets += [value for value in strangers if len(value) >= SHORTEST_STRANGER]
+    secrets += [value for name, value in parse_qsl(query) if name not in SHOWN_PARAMETERS]
+    for secret in (*secrets, *SECRET_SEGMENT.findall(path)):
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, MASK)
     return text

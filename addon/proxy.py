@@ -5,7 +5,7 @@ import logging
 from mitmproxy import addonmanager, connection, ctx, http
 from mitmproxy.proxy import layer, server_hooks
 
-from aperture_ctx.addon import listening, server
+from aperture_ctx.addon import answers, listening, output, server
 from aperture_ctx.addon.arrivals import Arrivals
 from aperture_ctx.addon.frames import Frames
 from aperture_ctx.addon.relay import Relay, Visit
@@ -49,6 +49,8 @@ class Hooks:
         addons = ctx.master.addons
         addons.chain.insert(addons.chain.index(addons.get("scriptloader")), addons.register(self))
         listening.set_defaults()
+        answers.replace_error_pages()
+        output.outlast_a_full_disk()
 
     async def running(self) -> None:
         await listening.rebind()

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from http import HTTPStatus
 
 from mitmproxy import http
@@ -49,6 +51,11 @@ class Visit:
     @property
     def client(self) -> Client:
         return recognise(self.headers)
+
+    @property
+    def scrubbed(self) -> Callable[[str], str]:
+        """Holds no body, so an exchange can keep it."""
+        return partial(masking.scrubbed, fields=self.flow.request.headers.fields, path=self.flow.request.path)
 
     def incoming(self, api: tuple[Dialect, Endpoint], body: bytes, untouchable: str) -> Incoming:
         request = self.flow.request
@@ -124,7 +131,7 @@ class Relay:
         if not untouchable and self.demand_full_history(visit, body):
             return
         visit.exchange = await self._desk.prepare(visit.incoming(api, body, untouchable), request.headers.fields)
-        outgoing = visit.exchange.outgoing
+        visit.exchange.scrubbed, outgoing = visit.scrubbed, visit.exchange.outgoing
         if untouchable:
             outgoing.info.remark = f"Never rewritten, as {untouchable}."
             return
@@ -169,7 +176,7 @@ class Relay:
     async def _read_error(self, visit: Visit, exchange: Exchange, response: http.Response) -> None:
         encoding = response.headers.get("content-encoding", "").lower()
         body = bodies.inflate(response.raw_content or b"", encoding, bodies.MEGABYTE)[0][: bodies.MEGABYTE]
-        text = masking.scrubbed(body.decode(errors="replace"), visit.secrets, visit.flow.request.path)
+        text = visit.scrubbed(body.decode(errors="replace"))
         exchange.tee(text.encode())
         if exchange.status not in REFUSALS:
             return
@@ -186,7 +193,7 @@ class Relay:
         exchange = visit.exchange
         info = exchange.outgoing.info if exchange else visit.passing
         if info and not visit.flow.response:
-            info.remark = f"No answer from {visit.host}: {reason}"
+            info.remark = f"No answer from {visit.host}: {visit.scrubbed(reason)}"
         if exchange:
             self._desk.finish(exchange)
         else:

@@ -40,7 +40,7 @@ def test_paths(path, masked):
 
 
 def test_an_error_that_quotes_the_key_is_scrubbed():
-    secrets = {"authorization": "Bearer sk-0123456789"}
+    secrets = [(b"Authorization", b"Bearer sk-0123456789")]
     text = masking.scrubbed("Bearer sk-0123456789 and abcdefghij are wrong", secrets, "/x?key=abcdefghij")
     assert text == "Bearer *** and *** are wrong"
 
