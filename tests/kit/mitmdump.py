@@ -76,6 +76,10 @@ class Mitmdump:
         self.process.kill()
         self.process.wait()
 
+    def add_script(self, path):
+        self._command += ["-s", path]
+        self.restart()
+
     def restart(self):
         self.kill()
         self.start()
