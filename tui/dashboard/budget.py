@@ -93,7 +93,7 @@ def breakdown(mirror: Mirror) -> list[tuple[str, str]]:
         ("Marks", f"soft {tokens(budget.soft)}, medium {tokens(budget.medium)}, hard {tokens(budget.hard)}"),
         ("By zone", ", ".join(f"{zone} {tokens(zones[zone])}" for zone in Zone)),
         ("By kind", ", ".join(f"{KINDS[kind].word} {tokens(size)}" for kind, size in kinds.most_common())),
-        ("Archived", f"{tokens(info.archived)} in {plural(info.cuts, 'cut')}"),
+        ("Archived", f"{tokens(info.archived)} in {plural(info.cuts, 'cut')}" if info.cuts else ""),
     ]
 
 

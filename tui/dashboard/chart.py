@@ -34,7 +34,7 @@ def _column(bucket: list[ExchangeInfo], top: int, height: int, colour: bool) -> 
 
 
 def chart(exchanges: list[ExchangeInfo], budget: int, size: Size, colour: bool) -> list[Line]:
-    points = [each for each in exchanges if each.purpose is Purpose.MAIN and each.usage]
+    points = [each for each in exchanges if each.purpose in (Purpose.MAIN, Purpose.RETRY) and each.usage]
     width, height = size.width - AXIS, size.height - 2
     if not points or width < 1 or height < 1:
         return [[], [Span("The chart begins with the first reply.", "muted")]]

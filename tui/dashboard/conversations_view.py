@@ -102,7 +102,7 @@ def _document(info: ConversationInfo, width: int) -> Iterator[Line]:
         ("Last seen", date_and_time(info.updated)),
         ("Context", [Span(fill(info.used, info.budget.tokens), fill_ink(info))]),
         ("Limited by", info.budget.limited_by),
-        ("Archived", f"{tokens(info.archived)} in {plural(info.cuts, 'cut')}"),
+        ("Archived", f"{tokens(info.archived)} in {plural(info.cuts, 'cut')}" if info.cuts else ""),
         ("Last cut", info.last_cut),
         ("Tools", "the model has Aperture's tools" if info.has_tools else "the model has none of Aperture's tools"),
         ("Paused", "yes" * info.paused),

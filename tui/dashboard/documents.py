@@ -15,7 +15,7 @@ from aperture_ctx.tui.dashboard.vocabulary import ACTORS, HEATS, IN_VIEW, KINDS,
 from aperture_ctx.tui.text import dollars, plural, tokens
 
 PROSE = (Kind.REPLY, Kind.THINKING, Kind.SYSTEM, Kind.INSTRUCTION)
-GOOD_QUALITY, FAIR_QUALITY = 0.9, 0.7
+GOOD_QUALITY, FAIR_QUALITY = 0.5, 0.25  # as good and damaged summaries score: see docs/summaries.md
 # A call's text is its arguments as `name: value`, in the order of their names.
 REPLACEMENT = re.compile(r"^(?:new|old)(?:_string|String): ", re.MULTILINE)
 TRAILING_OPTIONS = re.compile(r"\n(?=replace(?:_all|All): \w+\Z)")
@@ -122,7 +122,10 @@ def quality_line(quality: Quality | None) -> Line:
 
 
 def _quality_facts(quality: Quality | None) -> list[tuple[str, str | Line]]:
-    return [("Quality", quality_line(quality)), ("Missed", ", ".join(quality.missing) if quality else "")]
+    if quality is None:
+        return []
+    added = f"{plural(quality.added, 'missed fact')}, by Aperture" if quality.added else ""
+    return [("Quality", quality_line(quality)), ("Missed", ", ".join(quality.missing)), ("Added", added)]
 
 
 def cut(cut: CutInfo, width: int) -> Iterator[Line]:

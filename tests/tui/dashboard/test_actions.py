@@ -140,14 +140,14 @@ async def test_a_summary_shows_its_quality_and_is_edited_in_a_box_without_an_edi
         9,
         source="A drawer.",
         summary=True,
-        quality=Quality(0.75, 0.04, ["useCart"]),
+        quality=Quality(0.75, 0.04, ["useCart"], 1),
     )
     proxy.context.cuts = [replace(proxy.context.cuts[0], notes=[note])]
     async with dashboard() as user:
         await user.press("e")
         await user.sees("There is no summary here.")
         await user.click("summary 1 by")
-        await user.sees("keeps 75% of the facts in 4% of the size", "useCart")
+        await user.sees("keeps 75% of the facts in 4% of the size", "useCart", "1 missed fact, by Aperture")
         await user.go_to("b10")
         await user.press("e")
         await user.sees("Summary of b6-b11")

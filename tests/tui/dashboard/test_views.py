@@ -74,3 +74,10 @@ async def test_checkpoints_are_compared_gone_back_to_and_deleted(proxy, dashboar
         await user.press("n", *"mine", "enter")
         [made] = await user.until(lambda: proxy.received(commands.MakeCheckpoint))
         assert (made.name, made.target.id) == ("mine", "c1")
+
+
+async def test_the_chart_marks_a_cut_that_went_out_in_a_retry(proxy, dashboard):
+    proxy.exchanges[7] = replace(proxy.exchanges[7], purpose=Purpose.RETRY)
+    async with dashboard() as user:
+        await user.press("2")
+        await user.until(lambda: any(line.strip() == "▼" for line in user.screen.splitlines()))
