@@ -19,11 +19,13 @@ SMALLEST_WINDOW = 8000  # a refusal of less is about something else
 
 def mend(conversation: Conversation, refusal: Refusal, words: str, now: float) -> str:
     """Inside `Conversation.change`. Says what was changed so that a resend may pass, or "" if nothing was."""
-    if refusal is Refusal.TOO_LONG:
-        return _cut_to_fit(conversation, now)
     record, ledger, arrangement = conversation.record, conversation.ledger, conversation.arrangement
     untried = ledger.entries[record.accepted :]
-    if plans := [plan for plan in arrangement.plans if plan in untried]:
+    plans = [plan for plan in arrangement.plans if plan in untried]
+    if refusal is Refusal.TOO_LONG and sum(plan.price.freed for plan in plans) >= 0:
+        if mended := _cut_to_fit(conversation, now):
+            return mended
+    elif plans:
         return _withdraw(conversation, plans, refusal, words)
     if refusal is Refusal.NO_DROP_BLOCK and arrangement.drop_block:
         record.refuses_drop_block = True

@@ -90,8 +90,7 @@ def test_the_proxy_outlives_output_that_cannot_be_written(live_world, cut):
     mitmdump = live_world.proxy.mitmdump
     script = live_world.home / "noisy.py"
     script.write_text("import logging\ndef request(flow):\n    logging.warning('x' * 100_000)\n")
-    mitmdump._command += ["-s", script]
-    mitmdump.restart()
+    mitmdump.add_script(script)
     with full_disk(live_world):
         cut.turn("Still there?")
         assert live_world.ask(commands.GetProxy()).pid == mitmdump.process.pid
