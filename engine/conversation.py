@@ -174,6 +174,10 @@ class Conversation:
             self._estimate_is_old = False
         return self.record.used
 
+    def has_reached(self, tokens: float) -> bool:
+        """Counts what is new only if the answer depends on it."""
+        return self.used_at_most >= tokens and self.used >= tokens
+
     @property
     def uncounted_length(self) -> int:
         return sum(len(content.text) for _, content in self._meter.uncounted.values())
@@ -263,6 +267,7 @@ class Conversation:
             orders_differ = (now.pending, now.staged, now.paused) != (record.pending, record.staged, record.paused)
             if orders_differ or len(self.ledger.entries) > length:
                 self.save(durable=True)
+                self.backlog.catch_up()
         except BaseException:
             record.next_number = self.record.next_number
             self.record = record

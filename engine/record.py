@@ -73,6 +73,8 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     deleted_checkpoints: tuple[str, ...] = ()  # the automatic ones, by their cuts
     accepted: int = 0  # how many ledger entries the provider has taken
     quiet_until: int = 0  # after a refusal, the request at which Aperture acts by itself again
+    looked_at: int = 0  # the size at which the autopilot last found no cut to make
+    suggested_in: tuple[int, int, bool] | None = None  # the turn, the cuts so far, and whether past the hard threshold
     refusals: int = 0
     found_binding: bool = False  # the provider binds thinking, though the model is not known to
     refuses_drop_block: bool = False
