@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from aperture_ctx.engine import ids
 from aperture_ctx.engine.conversation import Conversation
-from aperture_ctx.engine.ledger import NoteKind
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.planning import commits, notes, notices, price
 from aperture_ctx.engine.planning.choice import Choice, Chooser, returned_by
@@ -17,28 +14,24 @@ from aperture_ctx.engine.words import Actor, Kind, Mode
 
 LARGE, LEAST = 0.3, 0.15  # of the context: what a cut must free, and what it must free past the hard threshold
 COLD_FROM = 0.6  # of the soft threshold; with an expired cache a cut is free, but still costs thinking and detail
-MOST_TO_COME = 40  # requests; a conversation is expected to go on for half as long again, up to this
-STACK = 0.5
-GUESS = 0.2
-HALF = 0.5
-NEAR = 0.9  # of a threshold: the next request may pass it
+PAYBACK = 25  # requests; few conversations can be counted on for more
+LOOK_AGAIN = 0.02  # of the budget: how much a context must grow after there was nothing to do
+NEAR = 0.95  # of a threshold: the next request may pass it
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class Occasion:
     """Why a cut may be due."""
 
     reason: str
-    urgent: bool = False
+    least: float = LARGE
     must_pay: bool = False
 
 
 def suggest(conversation: Conversation) -> Order | None:
     """The cut that the autopilot would make now, if there is anything worth archiving."""
     choice = _choose(conversation, conversation.record.updated)
-    if _net_freed(conversation, choice) < conversation.used * LEAST:
-        return None
-    return _order(conversation, choice, "finished work can be archived")
+    return _order(choice, "finished work can be archived") if _frees(conversation, choice, LEAST) else None
 
 
 def prepare(conversation: Conversation) -> bool:
@@ -46,8 +39,8 @@ def prepare(conversation: Conversation) -> bool:
     if conversation.study():
         return True
     record, budget = conversation.record, conversation.budget
-    threshold = budget.soft * COLD_FROM if record.last_words else budget.hard
-    if record.used < threshold * NEAR or record.untouched or conversation.world.settings.mode is Mode.OBSERVE:
+    threshold = budget.soft * COLD_FROM if record.last_words and record.has_tools else budget.hard * NEAR
+    if record.used < threshold or record.untouched or conversation.world.settings.mode is not Mode.AUTO:
         conversation.insight.rankings.clear()
         return False
     return record.answered and ranking_until(conversation, len(conversation.history.blocks)).work()
@@ -55,104 +48,107 @@ def prepare(conversation: Conversation) -> bool:
 
 def steer(conversation: Conversation, now: float) -> None:
     """On a new main request, inside `Conversation.change`, after everyone else's orders."""
-    suggests = conversation.world.settings.mode is Mode.SUGGEST
-    if Actor.AUTOPILOT in conversation.record.staged and not (suggests and _suggestion_holds(conversation)):
+    if conversation.world.settings.mode is Mode.SUGGEST:
+        _stage(conversation, now)
+        return
+    if Actor.AUTOPILOT in conversation.record.staged:
         commits.discard(conversation, Actor.AUTOPILOT)
     if conversation.used_at_most < conversation.budget.soft * COLD_FROM:
         return
-    moment = _moment(conversation, now)
-    notice = None if suggests else notices.due(conversation)
-    if not (moment or notice) or _holds_off(conversation):
+    occasion, threshold = _cold_cache(conversation, now) or _threshold(conversation), notices.due(conversation)
+    if not (occasion or threshold) or _has_just_looked(conversation) or _holds_off(conversation):
         return
     choice = _choose(conversation, now)
-    if moment and (reason := _worth_it(conversation, choice, moment, now)):
-        order = _order(conversation, choice, reason)
-        if suggests:
-            conversation.record.staged = conversation.record.staged | {Actor.AUTOPILOT: order}
-            return
-        if _cut(conversation, order, now):
-            return
-    if notice and _net_freed(conversation, choice) >= conversation.used * LEAST:
-        notices.send(conversation, notice, choice, now)
+    if occasion and _cut(conversation, choice, occasion, now):
+        return
+    if threshold and choice.leaving and _frees(conversation, choice, LEAST):
+        notices.send(conversation, threshold, choice, now)
+    conversation.record.looked_at = conversation.used
 
 
-def _reached(conversation: Conversation, tokens: float) -> bool:
-    """Counts what is new only if the answer depends on it."""
-    return conversation.used_at_most >= tokens and conversation.used >= tokens
+def _stage(conversation: Conversation, now: float) -> None:
+    """One suggestion for each of the user's requests, and another past the hard threshold. A cut outdates it."""
+    record = conversation.record
+    turn = next((block.number for block in reversed(conversation.history.blocks) if block.kind is Kind.USER), 0)
+    cuts = sum(plan.cut for plan in conversation.arrangement.plans)
+    state = turn, cuts, conversation.has_reached(conversation.budget.hard)
+    if state == record.suggested_in:
+        return
+    record.suggested_in = state
+    commits.discard(conversation, Actor.AUTOPILOT)
+    if (occasion := _threshold(conversation)) and not _holds_off(conversation):
+        choice = _choose(conversation, now)
+        if _frees(conversation, choice, occasion.least):
+            record.staged = record.staged | {Actor.AUTOPILOT: _order(choice, occasion.reason)}
 
 
-def _moment(conversation: Conversation, now: float) -> Moment | None:
+def _cold_cache(conversation: Conversation, now: float) -> Occasion | None:
+    """Nothing is known of the cache when a conversation is first seen."""
     record, budget = conversation.record, conversation.budget
-    if _reached(conversation, budget.hard):
-        return Moment(f"the context passed the hard threshold of {ids.short(budget.hard)}", urgent=True)
-    if not record.has_tools:
-        return None  # the model could not get anything back
-    at_turn = not conversation.history.in_round
-    if price.is_cold(conversation, now) and record.cache_seconds:
-        if _reached(conversation, budget.soft * (COLD_FROM if at_turn else 1)):
-            return Moment("the cache had expired, so the cut cost no rewrite")
-    elif at_turn and _reached(conversation, budget.medium):
-        return Moment(f"a new request came past the medium threshold of {ids.short(budget.medium)}")
-    elif at_turn and _reached(conversation, budget.soft):
-        return Moment(f"a new request came past the soft threshold of {ids.short(budget.soft)}", must_pay=True)
+    if not (record.has_tools and record.cache_seconds and record.requests > 1 and price.is_cold(conversation, now)):
+        return None
+    least = budget.soft * (1 if conversation.history.in_round else COLD_FROM)
+    if not conversation.has_reached(least) or conversation.has_reached(budget.hard):
+        return None
+    cause = "the cache had expired" if record.cache_expires else "the model had changed"
+    return Occasion(f"{cause}, so the cut cost no rewrite")
+
+
+def _threshold(conversation: Conversation) -> Occasion | None:
+    budget = conversation.budget
+    if conversation.has_reached(budget.tokens):
+        return Occasion(f"the context did not fit in {ids.short(budget.tokens)}, {budget.limited_by}", LEAST)
+    if conversation.has_reached(budget.hard):
+        return Occasion(f"the context passed the hard threshold of {ids.short(budget.hard)}", LEAST)
+    if not conversation.record.has_tools or conversation.history.in_round:
+        return None  # the model could get nothing back, or would lose its train of thought
+    if conversation.has_reached(budget.medium):
+        return Occasion(f"a new request came past the medium threshold of {ids.short(budget.medium)}")
+    if conversation.has_reached(budget.soft):
+        return Occasion(f"a new request came past the soft threshold of {ids.short(budget.soft)}", must_pay=True)
     return None
+
+
+def _near_overflow(conversation: Conversation) -> bool:
+    return conversation.has_reached(conversation.budget.tokens * OVERFLOW)
+
+
+def _has_just_looked(conversation: Conversation) -> bool:
+    """Inside a turn, little changes from one request to the next."""
+    if not conversation.history.in_round or _near_overflow(conversation):
+        return False
+    return 0 <= conversation.used - conversation.record.looked_at < conversation.budget.tokens * LOOK_AGAIN
 
 
 def _holds_off(conversation: Conversation) -> bool:
     """After the user has brought something back, it stays until overflow is near."""
     last = next((plan for plan in reversed(conversation.arrangement.plans) if plan.cut), None)
-    if not last or last.by is not Actor.USER or _reached(conversation, conversation.budget.tokens * OVERFLOW):
+    if not last or last.by is not Actor.USER or _near_overflow(conversation):
         return False
     return bool(last.undoes or returned_by(conversation, last))
 
 
-def _suggestion_holds(conversation: Conversation) -> bool:
-    """Until another cut, a rewind or a compaction takes its blocks, or the user's next request may need them."""
-    order, history = conversation.record.staged[Actor.AUTOPILOT], conversation.history
-    whole = history.place.keys() >= order.archive and conversation.arrangement.hidden.keys().isdisjoint(order.named)
-    cuts = (plan for plan in conversation.ledger.entries[conversation.record.accepted :])
-    return whole and history.in_round and not any(cuts) and _reached(conversation, conversation.budget.soft * COLD_FROM)
-
-
 def _choose(conversation: Conversation, now: float) -> Choice:
-    """Earlier notes stay as they are while they are cached and leave room. Otherwise writing them again is free."""
-    if price.head_is_cached(conversation, now) and _index_tokens(conversation) < notes.allowance(conversation) * STACK:
-        choice = Chooser(conversation, conversation.arrangement.settled).choose()
-        if conversation.used - _net_freed(conversation, choice) < conversation.budget.soft:
+    """Earlier notes stay as they are while they are cached and leave room. Otherwise all are written again."""
+    arrangement = conversation.arrangement
+    has_room = notes.spent(arrangement.shape.notes) < notes.allowance(conversation) / 2
+    if has_room and price.head_is_cached(conversation, now):
+        choice = Chooser(conversation, arrangement.settled).choose()
+        if conversation.used - choice.freed < conversation.budget.soft * COLD_FROM:
             return choice
     return Chooser(conversation).choose()
 
 
-def _index_tokens(conversation: Conversation) -> int:
-    return sum(note.tokens for note in conversation.arrangement.shape.notes if note.kind is NoteKind.INDEX)
+def _frees(conversation: Conversation, choice: Choice, share: float) -> bool:
+    """By an estimate, as writing the notes takes time."""
+    room = notes.allowance(conversation) - notes.spent(conversation.arrangement.shape.notes)
+    return choice.freed - min(room, choice.freed * notes.USUAL_SHARE) >= conversation.used * share
 
 
-def _net_freed(conversation: Conversation, choice: Choice) -> int:
-    """At the least, once the notes are written."""
-    room = max(0, notes.allowance(conversation) - _index_tokens(conversation))
-    return choice.freed - min(room, round(choice.freed * GUESS) + notes.STUB_TOKENS)
-
-
-def _worth_it(conversation: Conversation, choice: Choice, moment: Moment, now: float) -> str:
-    """The reason for the cut, or "" if it should not be made."""
-    used, freed = conversation.used, _net_freed(conversation, choice)
-    if freed < used * (LEAST if moment.urgent else LARGE):
-        return ""
-    reason = moment.reason
-    if moment.must_pay:
-        rewritten = used - freed - price.head_size(conversation)
-        requests = price.requests_to_repay(conversation, rewritten, used, used - freed)
-        if requests > min(conversation.record.requests * HALF, MOST_TO_COME):
-            return ""
-        reason += ", and a cut pays for itself"
-    if choice.overflowing:
-        reason = "a result was too large for the context"
-    if choice.new_task:
-        reason += "; the request starts a new task"
-    return reason + ("; earlier work that it names came back" if choice.returning else "")
-
-
-def _order(conversation: Conversation, choice: Choice, reason: str) -> Order:
+def _order(choice: Choice, reason: str) -> Order:
+    reason = "a result was too large for the context" if choice.overflowing else reason
+    reason += "; the request starts a new task" if choice.new_task else ""
+    reason += "; earlier work that the request names came back" if choice.returning else ""
     return Order(
         by=Actor.AUTOPILOT,
         reason=reason,
@@ -163,11 +159,17 @@ def _order(conversation: Conversation, choice: Choice, reason: str) -> Order:
     )
 
 
-def _cut(conversation: Conversation, order: Order, now: float) -> bool:
+def _cut(conversation: Conversation, choice: Choice, occasion: Occasion, now: float) -> bool:
+    if not _frees(conversation, choice, occasion.least):
+        return False
     if binds_thinking(conversation) and thinking_lost(conversation, conversation.arrangement, []).must_wait:
         return False
-    draft = work_out(conversation, order, now)
-    if draft.must_wait or draft.plan.price.freed < conversation.used // 10:
+    reason = occasion.reason + (", and a cut soon pays for itself" if occasion.must_pay else "")
+    draft = work_out(conversation, _order(choice, reason), now)
+    cost = draft.plan.price
+    if draft.must_wait or cost.freed < cost.before * occasion.least:
+        return False
+    if occasion.must_pay and (cost.break_even or 0) > PAYBACK:
         return False
     conversation.append(draft.plan)
     return True

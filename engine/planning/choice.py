@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass, field
 
-from aperture_ctx.engine.arrangement import shape_of
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.layout import RECENT_REPLIES, Unit
 from aperture_ctx.engine.ledger import NoteKind, Plan
-from aperture_ctx.engine.planning import notes
 from aperture_ctx.engine.planning.thinking import OVERFLOW
-from aperture_ctx.engine.words import Kind, Role
+from aperture_ctx.engine.words import Actor, Kind, Role
 
 # Shares of the budget that are kept, besides what must stay.
 RECENT = 0.05  # the last few rounds
-WARM = 0.02  # older rounds that are still in use, unless the task has changed
+WARM = 0.01  # the rounds before those, unless the task has changed
 WANTED = 0.05  # rounds that the user's request names, or that were recalled or restored
 REPLIES = 0.02  # the latest answers to the user
+SHORT_REPLIES = 0.05  # and older ones that are short
 
 SHORT_REPLY = 300  # tokens; its stub would save little
 SMALL_RESULT = 300  # tokens; where its call must stay
+HUGE = 0.05  # of the budget, for a result
 TASK_REPLIES = 10  # what counts as the recent work
 
 
@@ -35,13 +35,11 @@ class Choice:
 
 def returned_by(conversation: Conversation, plan: Plan) -> set[int]:
     """The blocks that a plan brought back."""
-    plans = conversation.arrangement.plans
+    plans, ledger, history = conversation.arrangement.plans, conversation.ledger, conversation.history
     earlier = plans[: plans.index(plan)]
-    before, after = (
-        shape_of(p, conversation.ledger, conversation.history) for p in (earlier[-1] if earlier else None, plan)
-    )
-    away = {number for note in after.notes for number in (*note.hides, *note.held)}
-    return {number for note in before.notes for number in note.hides} - away
+    before = ledger.notes_of(earlier[-1] if earlier else None, history)
+    away = {number for note in ledger.notes_of(plan, history) for number in (*note.hides, *note.held)}
+    return {number for note in before for number in note.hides} - away
 
 
 class Chooser:
@@ -71,7 +69,7 @@ class Chooser:
         wanted = self._within(self._wanted(rounds, names), WANTED)
         kept = {*wanted, *self._within(self._recent(live), RECENT)}
         if not choice.new_task:
-            kept.update(self._within(self._warm([unit for unit in live if unit not in kept]), WARM))
+            kept.update(self._warm([unit for unit in live if unit not in kept]))
         choice.returning = {number for unit in wanted for number in unit.numbers if number in self.away}
         for unit in live:
             if unit not in kept:
@@ -115,8 +113,9 @@ class Chooser:
 
     def _wanted(self, rounds: list[Unit], names: list[str]) -> list[Unit]:
         cuts = [plan for plan in self.arrangement.plans if plan.cut]
-        back = {*self.insight.trail.recalls, *(returned_by(self.conversation, cuts[-1]) if cuts else ())}
-        brought = [u for u in rounds if u.calls[0].number in back.difference(self.away) and self._is_warm(u)]
+        back = {call for call in self.insight.trail.recalls if self.insight.heat(call)}
+        back = back.union(returned_by(self.conversation, cuts[-1]) if cuts else ()) - self.away.keys()
+        brought = [unit for unit in rounds if not back.isdisjoint(unit.numbers)]
         sources = {self.insight.trail.source.get(name) for name in names}
         named = [
             unit
@@ -127,15 +126,12 @@ class Chooser:
         ]
         return list(dict.fromkeys(reversed([*brought, *named])))
 
-    def _is_warm(self, unit: Unit) -> bool:
-        return unit.calls[0].number not in self.insight.trail.recalls or self.insight.heat(unit.calls[0].number) > 0
-
     def _may_return(self, unit: Unit) -> bool:
         """What someone chose to archive stays archived."""
         notes_on_it = [self.away[number] for number in unit.numbers if number in self.away]
         if not notes_on_it:
             return True
-        plans = (plan for plan in self.arrangement.plans if plan.by is not plan.by.AUTOPILOT)
+        plans = (plan for plan in self.arrangement.plans if plan.by is not Actor.AUTOPILOT)
         chosen = any(unit.blocks[-1].number in note.hides for plan in plans for note in plan.written)
         return not chosen and all(note.kind is NoteKind.INDEX for note in notes_on_it)
 
@@ -163,14 +159,17 @@ class Chooser:
         return [block for block in results if self.staying.isdisjoint((block.number, block.call))]
 
     def _old_replies(self, units: list[Unit]) -> list[Unit]:
-        """The last answer always stays: the user's request may be about it."""
+        """The last answer always stays. So do all where they are the work itself, or could not be recalled."""
+        prose = sum(self._size(unit) for unit in self.layout.units if unit.is_reply)
+        if not self.conversation.record.has_tools or prose > sum(self._size(u) for u in self.layout.units if u.calls):
+            return []
         replies = [unit for unit in units if unit.is_reply and unit.blocks[-1].number not in self.away]
         room, old = self.budget * REPLIES, []
         for age, unit in enumerate(reversed(replies)):
             size = self._size(unit)
             room -= size
             free = self.staying.isdisjoint(unit.numbers) and self.layout.can_leave_whole(unit)
-            if age and free and room < 0 and (size > SHORT_REPLY or room < -self.budget * notes.ALLOWANCE):
+            if age and free and room < 0 and (size > SHORT_REPLY or room < -self.budget * SHORT_REPLIES):
                 old.append(unit)
         return old
 
@@ -180,7 +179,7 @@ class Chooser:
         if not self.layout.open_round or remaining <= self.budget * OVERFLOW:
             return
         for block in sorted(self._free_results(self.layout.open_round), key=lambda block: -block.tokens):
-            if remaining > self.conversation.budget.medium and block.tokens > notes.allowance(self.conversation):
+            if remaining > self.conversation.budget.medium and block.tokens > self.budget * HUGE:
                 choice.leaving.add(block.number)
                 choice.freed, choice.overflowing = choice.freed + block.tokens, True
                 remaining -= block.tokens

@@ -64,6 +64,7 @@ class Trail:
         self.recalls: set[int] = set()  # the calls that asked for them
         self.failures: set[int] = set()
         self.last_change = 0  # the latest result of an edit
+        self.last_pass = 0  # and of a check that went well
         self.endings: dict[int, Outcome] = {}  # of processes that went on in the background
         self.stale: dict[int, str] = {}
         self.running: dict[str, int] = {}  # the call that started each process, by its handle
@@ -118,6 +119,8 @@ class Trail:
             self._run(number, call, outcome.failed, here)
         if outcome.failed:
             self.failures.add(number)
+        elif call.effect is Effect.CHECK and not outcome.running:
+            self.last_pass = block.number
         if outcome.failed and (not call.command or call.effect is Effect.CHANGE):
             return
         for path in call.changes:

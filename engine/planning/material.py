@@ -16,7 +16,7 @@ from aperture_ctx.engine.words import Kind
 
 LINE_NUMBER = re.compile(r"^ *(\d{1,7})(?:\t|→|[:|] ?)", re.MULTILINE)
 PATCH_HEADER = re.compile(r"\*\*\* \w+ File: (.+)")
-NOT_WORK = (*PATH_KEYS, "workdir", "cwd", "description", "justification")
+NOT_WORK = (*PATH_KEYS, "workdir", "cwd", "description")
 DEEPEST = 3
 
 
@@ -49,6 +49,11 @@ def _typed(part: Part, call: Call | None) -> Material:
     material, arguments = Material(), part.arguments or {}
     script = arguments.get("input")
     inner = [inner for _, inner in tool_calls(script)] if isinstance(script, str) and "tools." in script else []
+    if inner:  # the script's own lines, around the calls
+        material.lines += [
+            *(line for line in str(script).split("\n") if "tools." not in line and "\\n" not in line),
+            "",
+        ]
     for key, text in _strings(inner or arguments, "", DEEPEST):
         lines = text[:LONGEST_STUDIED].split("\n")
         if key.startswith("old"):

@@ -6,12 +6,12 @@ have quoted goes into the nearest index.
 
 import posixpath
 import re
-from collections.abc import Collection
-from operator import attrgetter
+from collections.abc import Collection, Iterable
 
 from aperture_ctx.engine import ids
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
+from aperture_ctx.engine.ledger import Note, NoteKind
 from aperture_ctx.engine.planning.folding import Fold
 from aperture_ctx.engine.planning.names import names_in
 from aperture_ctx.engine.planning.ranking import Excerpt, ranked
@@ -19,18 +19,23 @@ from aperture_ctx.engine.planning.recap import Recap, counted
 from aperture_ctx.engine.words import Actor, Kind
 
 ALLOWANCE = 0.2  # of the budget, for all notes together
-SHARE, CHOSEN_SHARE = 0.33, 0.05  # of what they replace: the autopilot's notes, and those of someone who chose
-RECAP_SHARE = 0.3  # of the notes, at most
+SHARE, CHOSEN_SHARE = 0.33, 0.05  # of what they replace, at most: the autopilot's notes, and those of someone who chose
+USUAL_SHARE = 0.2
+RECAP_SHARE = 0.25  # of the notes, at most
 LEAST_RECAP = 400  # characters
-CHARACTERS_PER_TOKEN = 3.2  # of a note, in o200k
-STUB_TOKENS = 70
-HEADING = 35
-COMMAND = re.compile(r" b\d+ (.+?)  ")
+BYTES_PER_TOKEN = 3.4  # of a note, in o200k
+FRAME_TOKENS = 70  # what an index says before and after its lines
+HEADING_BYTES, ROW_BYTES = 35, 3
+LISTED_COMMAND = re.compile(r" b\d+ (.+?)  ")
 CAUTION = "You saw all of it then. Excerpts are partial and as they were; files may have changed. Read before you edit."
 
 
 def allowance(conversation: Conversation) -> int:
     return round(conversation.budget.tokens * ALLOWANCE)
+
+
+def spent(in_view: Iterable[Note]) -> int:
+    return sum(note.tokens for note in in_view if note.kind is NoteKind.INDEX)
 
 
 def write_indexes(
@@ -39,8 +44,8 @@ def write_indexes(
     """One text for each fold, of about `room` tokens in all. `in_view` are names that need no excerpt."""
     total = sum(fold.tokens for fold in folds)
     share = SHARE if by is Actor.AUTOPILOT else CHOSEN_SHARE
-    tokens = max(0, min(room - STUB_TOKENS * sum(fold.in_result for fold in folds), total * share))
-    space = round(tokens * CHARACTERS_PER_TOKEN / (conversation.model.per_o200k * conversation.record.bias))
+    tokens = max(0, min(room - FRAME_TOKENS * sum(fold.in_result for fold in folds), total * share))
+    space = round(tokens * BYTES_PER_TOKEN / (conversation.model.per_o200k * conversation.record.bias))
     unquoted = _unquoted(conversation, folds, by)
     indexes = [fold for fold in folds if fold.in_result and _is_index(fold)]
 
@@ -54,7 +59,7 @@ def write_indexes(
         recaps = "".join(bodies.values())
         for number, excerpts in _pick(conversation, homes, space, {*in_view, *names_in(recaps)}, recaps).items():
             bodies[homes[number]] += _quoted(conversation, conversation.blocks[number], excerpts)
-    return [_index(conversation, f, bodies[f]) if f in bodies else _stub(conversation, f, room) for f in folds]
+    return [_index(conversation, f, bodies[f]) if f in bodies else _stub(conversation, f) for f in folds]
 
 
 def _is_index(fold: Fold) -> bool:
@@ -86,11 +91,13 @@ def _pick(
     passages: list[Excerpt] = []
     names: dict[str, Excerpt] = {}
     headed: set[int] = set()
-    listed = set(COMMAND.findall(recaps))
+    listed = set(LISTED_COMMAND.findall(recaps))
     for excerpt in ranked(conversation, numbers):
         if excerpt.block not in numbers or excerpt.text in known or excerpt.text in listed:
             continue
-        if (space := space - len(excerpt.text) - (3 if excerpt.block in headed else HEADING)) < 0:
+        if (
+            space := space - len(excerpt.text.encode()) - (ROW_BYTES if excerpt.block in headed else HEADING_BYTES)
+        ) < 0:
             break
         headed.add(excerpt.block)
         if excerpt.line < 0:
@@ -98,7 +105,7 @@ def _pick(
             continue
         passages.append(excerpt)
         known.update(excerpt.names)
-        space += sum(len(name) + 3 for name in excerpt.names if names.pop(name, None))
+        space += sum(len(name) + ROW_BYTES for name in excerpt.names if names.pop(name, None))
     picked: dict[int, list[Excerpt]] = {}
     place = conversation.history.place
     for excerpt in sorted([*passages, *names.values()], key=lambda excerpt: (place[excerpt.block], excerpt.line)):
@@ -134,7 +141,7 @@ def _span(fold: Fold) -> str:
 
 
 def _way_back(conversation: Conversation, fold: Fold) -> str:
-    largest = max((block for block in fold.blocks if block.kind is not Kind.THINKING), key=attrgetter("tokens"))
+    largest = max(fold.blocks, key=lambda block: (block.kind is not Kind.THINKING, block.tokens))
     recall = f'\nExact text: context_recall(ids=["{ids.name(largest.number)}"]).'
     return f"{recall} To find something: context_search(query)." if conversation.record.has_tools else ""
 
@@ -145,12 +152,12 @@ def _index(conversation: Conversation, fold: Fold, body: str) -> str:
     if "\nEffects " in body:
         ending += (" " if ending else "\n") + "Do not repeat Effects."
     opening = f"[Aperture archived {_span(fold)}. This index replaces the output of the call above."
-    return f"{opening}{caution}{body}{ending or chr(10) * bool(body)}]"
+    return f"{opening}{caution}{body}{ending}\n]" if caution and not ending else f"{opening}{caution}{body}{ending}]"
 
 
-def _stub(conversation: Conversation, fold: Fold, room: int) -> str:
+def _stub(conversation: Conversation, fold: Fold) -> str:
     if fold.in_result and not conversation.record.answered and fold.at in conversation.history.trailing:
-        return _ends(conversation, fold, room)
+        return _ends(conversation, fold)
     recall = f' context_recall(ids=["{ids.name(fold.at.number if fold.in_result else fold.blocks[-1].number)}"])'
     way_back = f"{recall} brings it back." if conversation.record.has_tools else ""
     if fold.in_result:
@@ -162,7 +169,7 @@ def _stub(conversation: Conversation, fold: Fold, room: int) -> str:
     return f"[Aperture, not the user: archived {what}{_span(fold)}.{way_back}]"
 
 
-def _ends(conversation: Conversation, fold: Fold, room: int) -> str:
+def _ends(conversation: Conversation, fold: Fold) -> str:
     """For a result that the model has not seen."""
     text, name = conversation.original(fold.at.number).text, ids.name(fold.at.number)
     each = round(len(text) * min(allowance(conversation) / 4 / max(fold.tokens, 1), CHOSEN_SHARE))
@@ -180,6 +187,6 @@ def _ends(conversation: Conversation, fold: Fold, room: int) -> str:
 
 def frame_summary(conversation: Conversation, fold: Fold, summary: str) -> str:
     place = "replaces the output of the call above" if fold.in_result else "is not the user's message"
-    return (
-        f"[Aperture replaced {_span(fold)} with this summary, which {place}.\n{summary}{_way_back(conversation, fold)}]"
-    )
+    answered = "" if fold.in_result else " Any message of the user's from that part that is still in view was answered."
+    opening = f"[Aperture replaced {_span(fold)} with this summary, which {place}.{answered}"
+    return f"{opening}\n{summary}{_way_back(conversation, fold)}]"

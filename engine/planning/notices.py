@@ -1,16 +1,15 @@
 """Tells the model, once at each threshold, that it may clear finished work itself."""
 
 from aperture_ctx.engine import ids
-from aperture_ctx.engine.calls.call import one_line
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.ledger import Note, NoteKind
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.parts import Content
 from aperture_ctx.engine.planning.choice import Choice
 from aperture_ctx.engine.planning.planner import draft_for
+from aperture_ctx.engine.planning.recap import clipped
 from aperture_ctx.engine.words import Actor
 
-THRESHOLDS = ("soft", "medium", "hard")
 TOPIC_WIDTH = 50
 
 
@@ -18,11 +17,11 @@ def due(conversation: Conversation) -> str:
     """The highest threshold passed, unless the model has been told of it since the last cut."""
     if not conversation.record.has_tools:
         return ""
-    budget = conversation.budget
+    budget, told = conversation.budget, _told(conversation)
     for name, tokens in (("hard", budget.hard), ("medium", budget.medium), ("soft", budget.soft)):
-        if name in _told(conversation):
+        if name in told:
             return ""
-        if conversation.used_at_most >= tokens and conversation.used >= tokens:
+        if conversation.has_reached(tokens):
             return name if conversation.history.edge and not _has_just_cut(conversation) else ""
     return ""
 
@@ -56,18 +55,16 @@ def _words(conversation: Conversation, threshold: str, choice: Choice) -> str:
     used, budget = conversation.used, conversation.budget
     first = min(choice.leaving)
     span, turn = ids.span(first, max(choice.leaving)), conversation.layout.unit_of[first].turn
-    topic = one_line(conversation.label(conversation.blocks[turn]))[:TOPIC_WIDTH] if turn else ""
+    topic = clipped(conversation.label(conversation.blocks[turn]), TOPIC_WIDTH) if turn else ""
     about = f'from "{topic}" on, ' if topic else ""
     calm = "Do" if threshold == "hard" else "There is room: do"
     work = "the rest of this task" if conversation.history.in_round else "the new request"
-    limit = {"soft": budget.medium, "medium": budget.hard}.get(threshold)
-    when = f"By {ids.short(limit)}" if threshold == "medium" and limit else "When it pays,"
-    if threshold == "hard":
-        when = "At the user's next request, or before an overflow,"
+    latest = "before an overflow" if threshold == "hard" else f"from {ids.short(budget.hard)}"
     return (
         f"[Aperture, not the user: context is {ids.short(used)} of {ids.short(budget.tokens)}"
         f" ({used / budget.tokens:.0%}). {calm} not hurry or shorten your work.\n"
         f"If {work} does not need {span} ({about}{ids.short(choice.freed)}), you may call"
         f' context_plan(archive=["{span}"], commit=true). It stays searchable.'
-        f" Otherwise just carry on, without comment.\n{when} Aperture archives old rounds by itself.]"
+        f" Otherwise just carry on, without comment.\n"
+        f"Aperture archives old rounds by itself at a later request of the user's, or {latest}.]"
     )

@@ -1,7 +1,5 @@
 """What a change of the view costs, and when it has paid for itself."""
 
-from itertools import takewhile
-
 from aperture_ctx.engine.arrangement import Arrangement, Lineup, size
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
@@ -34,12 +32,6 @@ def is_cold(conversation: Conversation, now: float) -> bool:
     return now > conversation.record.cache_expires
 
 
-def head_size(conversation: Conversation) -> int:
-    """The tools and the system prompt, which no cut rewrites."""
-    history = conversation.history
-    return size([*history.head, *takewhile(lambda block: block.kind in HEAD_KINDS, history.blocks)])
-
-
 def head_is_cached(conversation: Conversation, now: float) -> bool:
     """Whether leaving the earlier notes alone would save writing them again."""
     marked = conversation.history.dialect.max_markers > 0 and bool(conversation.arrangement.settled)
@@ -57,7 +49,7 @@ def _extra(conversation: Conversation, rewritten: int, after: int) -> float:
     return rewritten * (rates.writing(conversation.record.cache_seconds) - rates.read)
 
 
-def requests_to_repay(conversation: Conversation, rewritten: int, before: int, after: int) -> float:
+def _requests_to_repay(conversation: Conversation, rewritten: int, before: int, after: int) -> float:
     """Sooner if the cut takes the request below a step in the price."""
     model = conversation.model
     saved = before * model.rates(before).read - after * model.rates(after).read
@@ -78,6 +70,6 @@ def price_of(conversation: Conversation, base: Arrangement, new: Arrangement, no
     if new.plans[-1].cut and not is_cold(conversation, now):
         untouched = old_line[: first_difference(old_line, new_line)]
         rewritten = size(new_line[still_cached(conversation, base, untouched) :])
-    break_even = requests_to_repay(conversation, rewritten, before, after) if before > after else None
+    break_even = _requests_to_repay(conversation, rewritten, before, after) if before > after else None
     dollars = _extra(conversation, rewritten, after) / 1e6 if conversation.model.listing.rates else None
     return Price(before, after, rewritten, lost, break_even, dollars)

@@ -10,6 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 from operator import attrgetter
 
 from msgspec import Struct
@@ -18,7 +19,7 @@ from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Call, Effect
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.parts import Part
-from aperture_ctx.engine.planning.insight import BLOCK_EFFORT, SLICE, Digest
+from aperture_ctx.engine.planning.insight import SLICE, Digest
 from aperture_ctx.engine.planning.material import Material, material_of
 from aperture_ctx.engine.planning.names import definitions_in, files_in, names_in
 from aperture_ctx.engine.words import Kind
@@ -26,17 +27,18 @@ from aperture_ctx.engine.words import Kind
 # What a line is worth when it is new, by where it stands; and a name, by whether the model has used it.
 WRITTEN, TYPED, READ_FOR_CHANGE, PRINTED = 8, 4, 2, 0.7
 NAME_SEEN, NAME_USED = 0.25, 0.75
-DEFINITION = 3  # times what another line is worth
+DEFINITION, REPLACED = 3, 0.2  # times what another line is worth
 HALF_WORTH = 100_000  # characters later
 FAR_BACK = 80_000  # characters
-LEAST_HABIT = 0.02
+LEAST_HABIT, USUAL_HABIT, TRUSTED_CALLS = 0.01, 0.15, 30  # the share of calls that reach far back
 LEAST_DENSITY = 0.002  # worth for a character; below this, fetching it again is the cheaper way
 
 REACH = 2_000_000  # characters; older blocks are only listed
 SHORTEST_LINE, LONGEST_LINE = 25, 300  # a shorter one can be guessed, and a longer one is data
 PASSAGE_LINES = 12
-MOST_NAMES = 30  # of one block
+MOST_NAMES, NAME_SPACING = 20, 200  # of one block; and one more for so many characters of it
 OVERHEAD = 8  # characters, for an excerpt's share of the headings
+STEP_EFFORT = 200  # what any step costs, in characters
 QUOTABLE = (Kind.CALL, Kind.RESULT, Kind.REPLY, Kind.REMINDER)
 SERIAL = re.compile(r"\.|(?:\D*\d){4}")  # a file, a hash or an id
 
@@ -69,11 +71,8 @@ class Ranking:
 
     def work(self) -> bool:
         """One slice. Returns whether more remains."""
-        effort = 0
-        for characters in self._steps:
-            if (effort := effort + characters + BLOCK_EFFORT) > SLICE:
-                return True
-        return False
+        efforts = accumulate(characters + STEP_EFFORT for characters in self._steps)
+        return any(effort > SLICE for effort in efforts)
 
 
 def _key(conversation: Conversation, end: int) -> list[tuple[Block, int]]:
@@ -132,7 +131,7 @@ class _Ranker:
         self.typed_names: Counter[str] = Counter()
         self.changed: set[str] = set()  # file names
         self.quoted: set[str] = set()  # lines that a newer block holds
-        self.replaced: dict[str, set[str]] = {}  # lines that a newer edit took out, by file name
+        self.replaced: dict[str, set[str]] = {}  # the files that a newer edit took each line out of
         self.named: set[str] = set()
         self.untraced: dict[str, Source] = {}  # lines that a call typed, whose origin is yet to be met
         self.far_reaching: set[Block] = set()
@@ -145,7 +144,7 @@ class _Ranker:
                 typed[source.block] = material_of(source.block.kind, source.part, source.call)
                 self._count(source, typed[source.block])
                 yield source.digest.length
-        calls = len(typed)
+        calls = sum(source.block in typed and sources[-1].age - source.age > FAR_BACK for source in sources)
         for source in sources:
             material = typed.pop(source.block, None) or material_of(source.block.kind, source.part, source.call)
             bare = [line.strip() for line in material.lines]
@@ -153,17 +152,18 @@ class _Ranker:
             self._trace(source, {line for line in (*bare, *removed) if len(line) >= SHORTEST_LINE})
             self._list_names(source)
             self._quote(source, material, bare)
-            for name in _files(source) if removed and not source.failed else ():
-                self.replaced.setdefault(name, set()).update(removed)
+            for line in () if source.failed else removed.difference(bare):
+                self.replaced.setdefault(line, set()).update(_files(source))
             yield 2 * source.digest.length
         # Some models edit from memory, and others read a file again first. The first kind needs more quoted.
-        habit = math.sqrt(LEAST_HABIT + len(self.far_reaching) / max(calls, 1))
+        share = (len(self.far_reaching) + USUAL_HABIT * TRUSTED_CALLS) / (calls + TRUSTED_CALLS)
+        habit = math.sqrt(LEAST_HABIT + share)
         for passage in self.passages:
             passage.density *= habit
             if passage.density >= LEAST_DENSITY:
                 passage.names = tuple(names_in(passage.text))
                 self.excerpts.append(passage)
-                yield len(passage.text) - BLOCK_EFFORT // 2
+                yield len(passage.text)
         self.excerpts.sort(key=attrgetter("density"), reverse=True)
 
     def _count(self, source: Source, material: Material) -> None:
@@ -185,7 +185,7 @@ class _Ranker:
         typed, fading = self.typed_names, _fading(source.age)
         fresh = (name for name in source.digest.names if name not in self.named)
         names = sorted((name for name in fresh if name in typed or not SERIAL.search(name)), key=lambda n: -typed[n])
-        for name in names[:MOST_NAMES]:
+        for name in names[: MOST_NAMES + source.digest.length // NAME_SPACING]:
             self.named.add(name)
             density = fading * (NAME_SEEN + NAME_USED * typed[name]) / (len(name) + 2)
             if density >= LEAST_DENSITY and "." not in name:
@@ -206,16 +206,14 @@ class _Ranker:
         if not (usual := self._line_worth(source)):
             return
         quoted, typed, fading = self.quoted, self.typed_lines, _fading(source.age)
-        replaced = [self.replaced[name] for name in _files(source) if name in self.replaced]
         may_define = source.digest.defines and source.block.kind is not Kind.CALL
         start, end, worth = 0, 0, 0.0
         for index, line in enumerate(bare):
             if not SHORTEST_LINE <= len(line) <= LONGEST_LINE or line in quoted:
                 continue
-            if replaced and any(line in lines for lines in replaced):
-                continue
             quoted.add(line)
             own = fading * (max(usual, TYPED) * typed[line] if line in typed else usual)
+            own *= REPLACED if self._was_replaced(source, line) else 1
             defines = may_define and definitions_in(line)
             gap = bare[end:index]
             if worth and (defines or index - start >= PASSAGE_LINES or "" in gap or len("".join(gap)) > SHORTEST_LINE):
@@ -228,11 +226,16 @@ class _Ranker:
         if worth:
             self._add(source, material, start, end, worth)
 
+    def _was_replaced(self, source: Source, line: str) -> bool:
+        return line in self.replaced and not self.replaced[line].isdisjoint(_files(source))
+
     def _add(self, source: Source, material: Material, start: int, end: int, worth: float) -> None:
         lines = material.lines[start:end]
         density = worth / (OVERHEAD + sum(len(line.strip()) + 3 for line in lines))
         if density >= LEAST_DENSITY:
-            self.passages.append(Excerpt(density, source.block.number, _dedented(lines), start, material.place(start)))
+            edited = any(self._was_replaced(source, line.strip()) for line in lines if len(line) >= SHORTEST_LINE)
+            place = f"{material.place(start)} since edited".lstrip() if edited else material.place(start)
+            self.passages.append(Excerpt(density, source.block.number, _dedented(lines), start, place))
 
 
 def _dedented(lines: list[str]) -> str:

@@ -18,6 +18,7 @@ URGENCY = ("Running", "Failing", "Added", "Changed", "Effects", "Checks", "Agent
 WIDTH = 160
 SHOWN_IDS = 3
 LEAST_REMARK = 200  # characters; shorter narration only announces the next call
+LEAST_REPORT = 1500  # characters; a shorter result only says that the subagent has started
 ERROR = re.compile(r"error|fail|fatal|panic|exception|denied|not found|undefined|cannot|no such", re.IGNORECASE)
 SENTENCE_END = re.compile(r"(?<=[.!?:])\s")
 
@@ -114,15 +115,18 @@ class Recap:
             if handle := handles.get(step.result.call):
                 yield "Running", f"{line}  (id {handle}): no exit seen"
             elif step.call.effect is Effect.AGENT:
-                yield "Agents", line + ("  failed" if step.outcome.failed else "")
+                yield "Agents", line + ("  failed" if step.outcome.failed else self._report(step))
             elif step.call.effect is Effect.CHECK:
                 yield self._check(line, step, earlier)
             elif step.call.effect is Effect.ACT:
                 times = f" ({len(earlier) + 1} times)" if earlier else ""
                 yield "Effects", f"{line}  {self._ending(step)}{times}{self._output(step)}"
 
+    def _outcome(self, step: Step) -> Outcome:
+        return self.insight.trail.endings.get(step.result.call, step.outcome)
+
     def _ending(self, step: Step) -> str:
-        outcome = self.insight.trail.endings.get(step.result.call, step.outcome)
+        outcome = self._outcome(step)
         if outcome.failed:
             return f"exit {outcome.exit_code}" if outcome.exit_code else "failed"
         return "went on in the background" if outcome.running else "ok"
@@ -132,8 +136,8 @@ class Recap:
         if superseded:
             return "Checks", f"{line}  {superseded}"
         edits = "files changed since" if self.insight.trail.last_change > step.result.number else "no edits since"
-        if step.outcome.failed:
-            return "Failing" if edits.startswith("no") else "Checks", f"{line}  {ending}, {edits}{self._output(step)}"
+        if self._outcome(step).failed and step.result.number > self.insight.trail.last_pass:
+            return "Failing", f"{line}  {ending}, not run again, {edits}{self._output(step)}"
         failures = [other.result.number for other in earlier if other.outcome.failed]
         return "Checks", f"{line}  {ending}, {edits}" + (f" (failed before: {_last_ids(failures)})" if failures else "")
 
@@ -151,10 +155,16 @@ class Recap:
             line = next((line for line in lines if line.startswith("[")), lines[-1])
         return f" | {clipped(line, WIDTH * 2 // 3)}"
 
+    def _report(self, step: Step) -> str:
+        """How a subagent's report begins. Getting it again would take the subagent's whole run."""
+        text = self.conversation.history.part(step.result.number).text
+        worth_it = len(text) >= LEAST_REPORT and step.result.number not in self.unquoted
+        return f" | {clipped(calls.body(text), 2 * WIDTH)}" if worth_it else ""
+
     def _remarks(self, blocks: list[Block]) -> Iterator[tuple[str, str]]:
         for block in blocks:
             if block.kind is Kind.REPLY and block.sent_length >= LEAST_REMARK:
-                opening = clipped(self.conversation.history.part(block.number).text, 2 * WIDTH)
+                opening = clipped(self.conversation.history.part(block.number).text, LEAST_REMARK)
                 ends = [end.start() for end in SENTENCE_END.finditer(opening)]
                 yield "You said", f'{ids.name(block.number)} "{opening[: ends[-1]] if ends else opening}"'
 

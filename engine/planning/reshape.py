@@ -12,9 +12,10 @@ from aperture_ctx.engine.planning import notes
 from aperture_ctx.engine.planning.folding import Fold, Folder
 from aperture_ctx.engine.planning.names import names_in
 from aperture_ctx.engine.planning.selection import Selection
-from aperture_ctx.engine.words import Kind
+from aperture_ctx.engine.words import Actor, Kind
 
 LEAST_ROOM = 0.25  # of the allowance; with less left, every index is rebuilt
+TOLERANCE = 1.05
 MOST_INDEXES = 6  # written at one time
 INDEX_TOKENS = 1000  # of the allowance for each index, as each needs a carrier and a frame
 
@@ -24,14 +25,14 @@ def reshape(conversation: Conversation, selection: Selection) -> Shape:
     summarised = set().union(*(summary.ids for summary in selection.summaries))
     touched = selection.archiving | selection.returning | summarised
     allowance = notes.allowance(conversation)
-    rebuild = order.rebuild or (bool(selection.archiving) and _room(old, allowance) < allowance * LEAST_ROOM)
+    rebuild = order.rebuild or (bool(selection.archiving) and notes.spent(old) > allowance * (1 - LEAST_ROOM))
 
     kept, summaries, archiving = [], list(selection.summaries), set(selection.archiving)
     for note in old:
         covered = {*note.hides, *note.held}
         if not touched.isdisjoint(covered) or (rebuild and note.kind is NoteKind.INDEX):
             rest = (covered & conversation.layout.unit_of.keys()) - selection.returning - summarised
-            if note.kind is NoteKind.INDEX:
+            if note.kind is NoteKind.INDEX or _loses_its_result(conversation, note, rest):
                 archiving |= rest
             elif rest:
                 summaries.append(Summary(frozenset(rest), note.source, note.quality))
@@ -45,10 +46,19 @@ def reshape(conversation: Conversation, selection: Selection) -> Shape:
         text = notes.frame_summary(conversation, host, summary.text)
         kept.append(_note(conversation, NoteKind.SUMMARY, host, text, summary))
         folds += others
-    in_view = _names_in_view(conversation, kept, away) if folds else set()
-    texts = notes.write_indexes(conversation, folds, max(0, _room(kept, allowance)), order.by, in_view)
-    kept += [_note(conversation, NoteKind.INDEX, fold, text) for fold, text in zip(folds, texts, strict=True)]
+    if folds:
+        room, in_view = max(0, allowance - notes.spent(kept)), _names_in_view(conversation, kept, away)
+        indexes = _indexes(conversation, folds, room, order.by, in_view)
+        if (tokens := notes.spent(indexes)) > room * TOLERANCE:  # dense text, such as numbers
+            indexes = _indexes(conversation, folds, room * room // tokens, order.by, in_view)
+        kept += indexes
     return Shape(kept, selection.promoted, selection.pinned)
+
+
+def _loses_its_result(conversation: Conversation, note: Note, rest: set[int]) -> bool:
+    """A summary that stands in a result may quote tools, so it cannot move into the user's voice (rule 7)."""
+    blocks = conversation.blocks
+    return blocks[note.at].kind is Kind.RESULT and not any(blocks[number].kind is Kind.RESULT for number in rest)
 
 
 def _names_in_view(conversation: Conversation, kept: list[Note], away: set[int]) -> set[str]:
@@ -57,8 +67,9 @@ def _names_in_view(conversation: Conversation, kept: list[Note], away: set[int])
     return set().union(*staying, *(names_in(note.content.text) for note in kept))
 
 
-def _room(in_view: list[Note], allowance: int) -> int:
-    return allowance - sum(note.tokens for note in in_view if note.kind is NoteKind.INDEX)
+def _indexes(conversation: Conversation, folds: list[Fold], room: int, by: Actor, in_view: set[str]) -> list[Note]:
+    texts = notes.write_indexes(conversation, folds, room, by, in_view)
+    return [_note(conversation, NoteKind.INDEX, fold, text) for fold, text in zip(folds, texts, strict=True)]
 
 
 def _note(conversation: Conversation, kind: NoteKind, fold: Fold, text: str, summary: Summary | None = None) -> Note:
