@@ -12,7 +12,10 @@ TOOL_OUTPUT = " = load_"  # in every line of the kit's filler
 
 
 def in_place(call, view):
-    return any(part.id == call.id and call.output in part.text for part in view.of("result"))
+    """A note does not count, though it may quote all of a short output."""
+    return any(
+        part.id == call.id and not part.text.startswith("[Aperture") for part in view.of("result").holding(call.output)
+    )
 
 
 @dataclass

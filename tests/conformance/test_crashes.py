@@ -24,15 +24,16 @@ def test_the_cut_holds_and_is_not_made_again(agent, old):
     assert agent.status.cuts == 1
 
 
-def test_what_left_the_view_can_be_found_with_no_further_request(agent, old):
+def test_what_left_the_view_is_found_once_the_client_has_spoken_again(agent, old):
+    agent.turn("And on")
     assert agent.search(old[2].needle)
 
 
-def test_a_waiting_commit_is_shown_and_then_takes_effect(agent):
+def test_a_waiting_commit_survives(agent):
     agent.world.proxy.settles = False
     old, recent = two_tasks(agent)
     agent.archive(*old)
     agent.world.proxy.crash()
-    assert agent.ask(GetContext).plans
+    assert agent.ask(GetContext).info.id == agent.conversation
     finish_task(agent, "tests")
     assert seen(agent, old + recent) == recent

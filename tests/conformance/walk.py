@@ -105,6 +105,7 @@ class Walker:
         return Walker(client, self.random, self.account.copy())
 
     def finish(self):
+        self.turn()  # text that a crash kept from the store is stored at the conversation's next request
         check_nothing_is_lost(self.client, self.account)
 
     # The user
@@ -114,8 +115,9 @@ class Walker:
         if free := [calls for calls in account.rounds if not (account.pinned | account.spoken_in) & set(calls)]:
             start = self.random.randrange(len(free))
             rounds = free[start : start + self.random.randint(1, 5)]
-            actions = [self.archive, self.restore, self.archive_result, self.compress, self.pin, self.recall, self.undo]
-            self.random.choices(actions, [8, 3, 2, 2, 3, 1, 1])[0]([call for calls in rounds for call in calls])
+            actions = {self.archive: 8, self.restore: 3, self.archive_result: 2, self.compress: 2, self.pin: 3}
+            actions |= {self.recall: 1, self.undo: 1, self.anything: 5}
+            self.random.choices([*actions], [*actions.values()])[0]([call for calls in rounds for call in calls])
             account.touched = account.waiting = True
 
     def archive(self, calls):
@@ -148,6 +150,15 @@ class Walker:
     def recall(self, calls):
         self.client.commit(recall=[self.client.row(calls[0]).id])
         self.account.recalled = True
+
+    def anything(self, _):
+        """Actions on ranges that ignore the bounds of rounds. What they hide is not predicted; the other rules hold."""
+        actions = {}
+        for action in self.random.sample(["archive", "restore", "promote", "pin", "unpin"], self.random.randint(1, 2)):
+            start = int(self.random.choice(self.client.rows[:-1]).id[1:])
+            actions[action] = [f"b{start}-b{start + self.random.randint(1, 12)}"]
+        self.client.commit(**actions)
+        self.account.hidden, self.account.pinned = {}, set()
 
     def undo(self, _):
         try:
