@@ -41,7 +41,7 @@ def compare(conversation: Conversation, exchange: ExchangeInfo, usage: Usage) ->
     cuts = sum(plan.cut for plan in conversation.arrangement.plans)
     miss = misses.find(conversation, usage, exchange.at, cuts)
     exchange.miss = miss.words if miss else ""
-    exchange.cut |= record.billed is not None and cuts > record.billed.cuts
+    exchange.cut |= exchange.purpose is Purpose.RETRY and record.billed is not None and cuts > record.billed.cuts
 
     requests, without = baseline.follow(conversation, usage, exchange.whole, bool(miss and miss.ours))
     record.account.saved += sum(model.bill(each, record.cache_seconds) for each in requests)

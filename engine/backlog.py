@@ -1,15 +1,18 @@
 """What a conversation has yet to write. Only ledger entries must reach the disk before a request leaves."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from aperture_ctx.engine.blocks import Block
+from aperture_ctx.engine.errors import StoreError
 from aperture_ctx.engine.history import History
 from aperture_ctx.engine.parts import Content
-from aperture_ctx.engine.protocol.records import ConversationInfo, ExchangeInfo
+from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.store.shelf import Shelf
 
 SLICE_BYTES = 64 * 1024
+URGENT_SLICES = 4  # more are left only when a long history is seen for the first time
 ROW_BYTES = 512  # what a row costs to write, however short
 
 
@@ -40,7 +43,14 @@ class Backlog:
     def follow(self, history: History) -> None:
         self.history, self.saved_messages = history, min(self.saved_messages, history.shared)
 
-    def write_slice(self, info: ConversationInfo) -> None:
+    def catch_up(self) -> None:
+        """So that a crash cannot leave a plan on disk without the text that it is about."""
+        with suppress(StoreError):  # the client still has that text, and the next slice reports the cause
+            for _ in range(URGENT_SLICES):
+                if self:
+                    self.write_slice()
+
+    def write_slice(self) -> None:
         """A few milliseconds' worth. The blocks must have been saved first."""
         history, start = self.history, self.saved_messages
         texts = _one_slice(len(content.text) for content in self.contents.values())
@@ -48,7 +58,6 @@ class Backlog:
         unsaved = history.messages[start:] if history else []
         count = len(list(_one_slice(len(message.raw) for message in unsaved)))
         with self.shelf.database.writing():
-            self.shelf.save_info(info)
             self.shelf.save_contents(contents)
             self.shelf.save_exchanges(self.exchanges)
             if history:

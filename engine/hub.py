@@ -131,14 +131,15 @@ class Hub:
                 logger.exception("A request could not be prepared")
             elif isinstance(error, StoreError):
                 self._store_problem = str(error)
-            if untouched or self._has_no_entries(info.conversation):
+            if untouched or self._has_no_entries(request, info.conversation):
                 info.purpose, info.remark = Purpose.UNTOUCHED, f"Forwarded as it came: {error}"
                 return Outgoing(info)
             raise LedgerUnavailableError(f"Aperture cannot apply this conversation's ledger. {error}") from error
 
-    def _has_no_entries(self, conversation_id: str | None) -> bool:
-        conversation = self.roster.loaded.get(conversation_id or "")
-        return conversation is not None and not (conversation.ledger.entries or conversation.seed)
+    def _has_no_entries(self, request: Request, conversation_id: str | None) -> bool:
+        if conversation := self.roster.loaded.get(conversation_id or ""):
+            return not (conversation.ledger.entries or conversation.seed)
+        return not (request.has_replies or request.incoming.checkpoint)
 
     def _forward(self, request: Request, info: ExchangeInfo, untouched: bool) -> Outgoing:
         conversation, history = self.roster.locate(request)
@@ -246,7 +247,8 @@ class Hub:
         for number in list(conversation.backlog.contents)[:200]:
             conversation.label(conversation.blocks[number])
         conversation.save()
-        conversation.backlog.write_slice(info)
+        conversation.shelf.save_info(info)
+        conversation.backlog.write_slice()
         return bool(conversation.backlog)
 
     def flush(self) -> None:

@@ -4,13 +4,15 @@ from msgspec.structs import replace
 
 from aperture_ctx.engine.arrival import acts_by_itself
 from aperture_ctx.engine.conversation import Conversation
-from aperture_ctx.engine.ledger import Answer, Plan, Withdrawal
+from aperture_ctx.engine.ledger import Plan, Withdrawal
 from aperture_ctx.engine.orders import Order
-from aperture_ctx.engine.parts import Content, Refusal
+from aperture_ctx.engine.parts import Refusal
 from aperture_ctx.engine.planning import autopilot
 from aperture_ctx.engine.planning.older import replace_by_extracts
 from aperture_ctx.engine.planning.planner import draft_for
 from aperture_ctx.engine.planning.thinking import binds_thinking
+from aperture_ctx.engine.tools.answers import retract, retract_plans
+from aperture_ctx.engine.tools.rereads import fill_stubs
 from aperture_ctx.engine.words import Actor, Kind, Mode
 
 QUIET_REQUESTS = 8  # after the first refusal; it doubles with each
@@ -39,7 +41,7 @@ def mend(conversation: Conversation, refusal: Refusal, words: str, now: float) -
             return _remove_thinking(conversation, thinking, "the provider refused earlier thinking", now)
     if answers := [answer for answer in arrangement.answers if answer in untried]:
         for answer in answers:
-            conversation.append(Answer(answer.anchor, Content("The provider refused this answer. Ask for less.")))
+            retract(conversation, answer, "The provider refused this answer. Ask for less.")
         record.accepted = len(ledger.entries)
         return f"The provider refused an answer of Aperture's, so it was withdrawn: {words}"
     return ""
@@ -58,6 +60,7 @@ def _withdraw(conversation: Conversation, plans: list[Plan], refusal: Refusal, w
     else:
         record.quiet_until = record.requests + (QUIET_REQUESTS << min(record.refusals, 6))
         record.refusals += 1
+        retract_plans(conversation)
     conversation.untried.clear()
     return f"The provider refused a plan, so it was withdrawn: {words}"
 
@@ -93,6 +96,7 @@ def _cut_to_fit(conversation: Conversation, now: float) -> str:
     if len(conversation.ledger.entries) == entries:
         replace_by_extracts(conversation, now)
     if len(conversation.ledger.entries) > entries:
+        fill_stubs(conversation, now)
         return "The provider found the request too long, so it was cut."
     record.refused_at = earlier
     return ""

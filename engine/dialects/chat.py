@@ -6,8 +6,6 @@ An assistant message's parts are its reasoning, then its content, then its calls
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
 from aperture_ctx.engine.dialects import common, openai
 from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_fields
 from aperture_ctx.engine.dialects.common import PDF, UNEDITED
@@ -29,6 +27,7 @@ from aperture_ctx.engine.words import Kind, Role
 
 REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text")
 REASONING_RECORDS = ("reasoning_details", "reasoning_opaque", "thinking_blocks")
+IMAGES_OF_RESULT = "[Aperture, not the user: the images of the tool result above.]"
 ADDED_OPENING = b'{"role":"user"'
 ENDED_BY_MODEL = ("stop", "tool_calls", "function_call")
 
@@ -63,7 +62,9 @@ class Chat(Dialect):
         fields = decode_fields(message.raw)
         edited = _edited(fields, message, edits)
         kept = [] if edited is None else [message.raw if edited == fields else encode(edited)]
-        return kept + [self.say(Role.USER, content) for content in common.added(edits.items())]
+        output = edits.get(0, UNEDITED).content if message.parts[0].kind is Kind.RESULT else None
+        pictures = [Content(IMAGES_OF_RESULT, output.images)] if output and output.images else []
+        return kept + [self.say(Role.USER, content) for content in (*pictures, *common.added(edits.items()))]
 
     def say(self, role: Role, content: Content) -> bytes:
         return encode({"role": role, "content": _blocks(content) if content.images else content.text})
@@ -185,8 +186,5 @@ def _new_output(fields: Fields, part: Part, edit: Edit) -> Json:
         if marker == part.marker or not part.text:
             return {}
         return {"content": common.marked(common.as_blocks(field(fields, "content"), "text"), marker)}
-    content = edit.content
-    if count := len(content.images):
-        left_out = f"[{count} {'image' if count == 1 else 'images'} left out: this API takes only text from a tool]"
-        content = replace(content, text=f"{content.text}\n{left_out}".lstrip("\n"), images=())
+    content = Content(edit.content.text)  # a tool message holds only text
     return {"content": common.marked(_blocks(content), marker) if marker else content.text}

@@ -17,7 +17,7 @@ from aperture_ctx.engine.words import Actor, Mode
 
 def pending_drafts(conversation: Conversation, now: float) -> list[Draft]:
     drafts: list[Draft] = []
-    for order in conversation.record.pending:
+    for order in conversation.record.pending if conversation.history.blocks else ():
         drafts.append(work_out(conversation, order, now, drafts[-1].after if drafts else None))
     return drafts
 

@@ -40,7 +40,10 @@ class Selection:
         self.archiving = self._leaving(order.archive - taken, summarised=False) - taken
         leaving = self.archiving.union(*(summary.ids for summary in self.summaries))
         self.pinned = {number: by for number, by in self.pinned.items() if number not in leaving}
-        self.promoted = tuple(sorted({*base.shape.promoted, *self.promoting} - leaving))
+        # A round stays together, so one that loses a result goes back to its place.
+        units = {self.layout.unit_of[number] for number in leaving & base.promoted}
+        moving_back = {number for unit in units for number in unit.numbers}
+        self.promoted = tuple(sorted((base.promoted - moving_back) | self.promoting))
 
     @property
     def skipped(self) -> list[str]:

@@ -26,9 +26,10 @@ def test_a_string_stays_a_string():
     assert api.rewrite(REPLY, {1: Edit(content=Content("New"))}) == [REPLY | {"content": "New"}]
 
 
-def test_a_result_says_that_it_cannot_hold_an_image():
-    (message,) = api.rewrite(RESULT, {0: Edit(content=Content("Shot", (Image("image/png", "AAAA"),)))})
-    assert message["content"].startswith("Shot\n[1 image left out")
+def test_a_results_images_follow_it_in_a_message_of_their_own():
+    message, pictures = api.rewrite(RESULT, {0: Edit(content=Content("Shot", (Image("image/png", "AAAA"),)))})
+    assert message["content"] == "Shot"
+    assert pictures["content"][-1]["image_url"]["url"].endswith("AAAA")
 
 
 def test_a_replaced_result_keeps_its_marker():
