@@ -1,9 +1,9 @@
 """The proxy is killed straight after a request, before any of its deferred work."""
 
 import pytest
+from conformance.stories import finish_task, seen, two_tasks
 
 from aperture_ctx.engine.protocol.commands import GetContext
-from conformance.stories import finish_task, seen, two_tasks
 
 
 @pytest.fixture
@@ -24,8 +24,7 @@ def test_the_cut_holds_and_is_not_made_again(agent, old):
     assert agent.status.cuts == 1
 
 
-def test_what_left_the_view_is_found_once_the_client_has_spoken_again(agent, old):
-    agent.turn("And on")
+def test_what_left_the_view_can_be_found_with_no_further_request(agent, old):
     assert agent.search(old[2].needle)
 
 
