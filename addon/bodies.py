@@ -11,7 +11,7 @@ from typing import Any
 import brotli
 import msgspec
 
-from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.errors import TooLargeError
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -36,9 +36,9 @@ DECOMPRESSORS: dict[str, Callable[[], Any]] = {
 MOST_FRAMES = 100_000
 
 
-class TooLargeError(ApertureError):
-    def __init__(self, what: str) -> None:
-        super().__init__(f"The request {what} more than Aperture's limit of {BODY_LIMIT // MEGABYTE} MB.")
+def _check_size(body: bytes, verb: str) -> None:
+    if len(body) > BODY_LIMIT:
+        raise TooLargeError(f"The request {verb} more than Aperture's limit of {BODY_LIMIT // MEGABYTE} MB.")
 
 
 def inflate(data: bytes, encoding: str, limit: int) -> tuple[bytes, bool]:
@@ -63,13 +63,11 @@ def inflate(data: bytes, encoding: str, limit: int) -> tuple[bytes, bool]:
 
 async def decompressed(data: bytes, encoding: str) -> bytes | None:
     """A request's body, or None if it is not in the encoding that it names."""
-    if len(data) > BODY_LIMIT:
-        raise TooLargeError("is")
+    _check_size(data, "is")
     body, whole = inflate(data, encoding, INLINE_LIMIT)
     if not whole and len(body) > INLINE_LIMIT:
         body, whole = await asyncio.to_thread(inflate, data, encoding, BODY_LIMIT)
-    if len(body) > BODY_LIMIT:
-        raise TooLargeError("decompresses to")
+    _check_size(body, "decompresses to")
     return body if whole else None
 
 

@@ -12,7 +12,7 @@ from aperture_ctx.addon.clients.base import decoded
 from aperture_ctx.addon.desk import Desk, Exchange
 from aperture_ctx.addon.relay import Visit
 from aperture_ctx.engine.dialects.base import Dialect
-from aperture_ctx.engine.errors import LedgerUnavailableError
+from aperture_ctx.engine.errors import LedgerUnavailableError, TooLargeError
 from aperture_ctx.engine.parts import Endpoint
 
 UNTOUCHABLE = "it goes over a WebSocket, where the server holds the history"
@@ -49,7 +49,7 @@ class Frames:
     async def _begin(self, message: WebSocketMessage) -> None:
         incoming = self._visit.incoming(self._api, message.content, UNTOUCHABLE)
         incoming.id, incoming.at = str(uuid.uuid4()), message.timestamp
-        with suppress(LedgerUnavailableError):  # no ledger applies to it
+        with suppress(LedgerUnavailableError, TooLargeError):  # no ledger applies to it
             self._waiting.append(await self._desk.prepare(incoming, self._visit.flow.request.headers.fields))
             self._waiting[-1].scrubbed = self._visit.scrubbed
         if len(self._waiting) > MOST_WAITING:

@@ -20,7 +20,7 @@ from aperture_ctx.addon.errands import Way
 from aperture_ctx.addon.routes import Run
 from aperture_ctx.addon.traffic import Traffic
 from aperture_ctx.engine.dialects.base import Dialect
-from aperture_ctx.engine.errors import LedgerUnavailableError
+from aperture_ctx.engine.errors import LedgerUnavailableError, TooLargeError
 from aperture_ctx.engine.exchange import Incoming
 from aperture_ctx.engine.parts import Endpoint
 from aperture_ctx.engine.protocol.records import ExchangeInfo
@@ -110,7 +110,7 @@ class Relay:
         """The request goes out as the engine says, or not at all: the raw history is no safe fallback."""
         try:
             await self._send(visit, api)
-        except bodies.TooLargeError as error:
+        except TooLargeError as error:
             self._turn_down(visit, HTTPStatus.REQUEST_ENTITY_TOO_LARGE, str(error))
         except LedgerUnavailableError as error:
             self._turn_down(visit, HTTPStatus.SERVICE_UNAVAILABLE, str(error))

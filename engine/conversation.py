@@ -80,7 +80,7 @@ class Conversation:
         """Of the latest main request, from the store if none has come since a restart."""
         if self.latest is None:
             dialect = DIALECTS[self.record.api]
-            history = self.read(dialect, self.shelf.head(), [dialect.parse(raw) for raw in self.shelf.messages()])
+            history = self.read(dialect, self.shelf.head(), [dialect.read(raw) for raw in self.shelf.messages()])
             self._adopt(history)
             self.latest = render(history, self.ledger)
         return self.latest

@@ -9,6 +9,10 @@ class UnreadableBodyError(ApertureError):
     """A request that is not what its API describes. It is forwarded as it came."""
 
 
+class TooLargeError(ApertureError):
+    """A request past one of Aperture's limits. It is not forwarded."""
+
+
 class StoreError(ApertureError):
     """The database cannot be read or written."""
 

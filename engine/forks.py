@@ -51,7 +51,7 @@ def plant(fork: Conversation, source: Conversation, moment: Moment, request: Req
     dialect = request.incoming.dialect
     if dialect.name != source.record.api:
         raise ApertureError(f"Checkpoint {moment.name!r} is for the {source.record.api} API, not for {dialect.name}.")
-    seed = list(_portable(dialect, source.profile, map(dialect.parse, checkpoints.messages_at(source, moment))))
+    seed = list(_portable(dialect, source.profile, map(dialect.read, checkpoints.messages_at(source, moment))))
     _take_over(fork, source, (block for number, block in source.blocks.items() if number <= moment.last))
     fork.seed = seed
     asked = (part for message in request.messages for part in message.parts if part.kind is Kind.USER)
@@ -100,7 +100,7 @@ def _portable(dialect: Dialect, profile: Profile, messages: Iterable[Message]) -
                 edits[offset] = Edit(content=Content(part.text or "(no output)"), unmark=True)
             elif message.role is Role.ASSISTANT or part.marker is not None:
                 edits[offset] = Edit(detach=message.role is Role.ASSISTANT, unmark=True)
-        yield from map(dialect.parse, dialect.rewrite(message, edits)) if edits else [message]
+        yield from map(dialect.read, dialect.edit(message, edits)) if edits else [message]
 
 
 def sown(seed: Sequence[Message], messages: list[Message]) -> list[Message]:

@@ -31,6 +31,7 @@ from aperture_ctx.engine.words import Purpose
 
 HEAVY_BYTES = 256 * 1024
 OPENING_MESSAGES = 8
+ABSURD_TOKENS = 10**8  # a gateway that reports as many must not cause a cut
 ADVANCING = (Purpose.MAIN, Purpose.RETRY)
 
 logger = logging.getLogger(__name__)
@@ -201,6 +202,8 @@ class Hub:
         info = outgoing.info
         sent: Sent | None = outgoing.sent
         outgoing.sent = None
+        if reply and reply.usage and not 0 <= reply.usage.input + reply.usage.output < ABSURD_TOKENS:
+            reply.usage = None
         info.status, info.seconds, info.usage = status, seconds, reply.usage if reply else None
         info.remark = info.remark or (reply.error[:300] if reply else "")
         if not sent:

@@ -5,12 +5,14 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from aperture_ctx.engine.errors import UnreadableBodyError
+from aperture_ctx.engine.dialects.base import MALFORMED
+from aperture_ctx.engine.errors import TooLargeError, UnreadableBodyError
 from aperture_ctx.engine.exchange import Incoming
 from aperture_ctx.engine.parts import Endpoint, Fields, Message, Params
 from aperture_ctx.engine.profile import Origin
 from aperture_ctx.engine.words import Purpose, Role
 
+MOST_BLOCKS = 250_000  # no window holds as many, and every other conversation waits while they are read
 ARRAY_OPENING = re.compile(rb"\s*:\s*\[\s*")
 SEPARATOR = re.compile(rb"\s*,\s*")
 PURPOSES = {Endpoint.COUNT: Purpose.COUNT, Endpoint.COMPACT: Purpose.COMPACTION}
@@ -88,8 +90,16 @@ def _decode(incoming: Incoming, overlap: Overlap) -> tuple[Fields, list[Message]
             return _decode(incoming, Overlap(overlap.messages))
     else:
         fields, raws = dialect.split(body)
+    _check_count(count + len(raws))
     parsed = {message.raw: message for message in overlap.messages[count:]}
-    return fields, [*overlap.messages[:count], *(parsed.get(raw) or dialect.parse(raw) for raw in map(bytes, raws))]
+    added = [parsed.get(raw) or dialect.read(raw) for raw in map(bytes, raws)]
+    _check_count(count + sum(len(message.parts) for message in added))
+    return fields, [*overlap.messages[:count], *added]
+
+
+def _check_count(blocks: int) -> None:
+    if blocks > MOST_BLOCKS:
+        raise TooLargeError(f"The request holds more than Aperture's limit of {MOST_BLOCKS:,} messages or blocks.")
 
 
 def read_request(incoming: Incoming, overlap: Overlap) -> Request:
@@ -97,6 +107,6 @@ def read_request(incoming: Incoming, overlap: Overlap) -> Request:
         fields, messages = _decode(incoming, overlap)
         params = incoming.dialect.params(incoming.path, fields)
         origin = incoming.profile.origin(incoming.headers, fields, params, messages)
-    except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+    except MALFORMED as error:
         raise UnreadableBodyError(f"the body does not parse ({type(error).__name__}: {str(error)[:200]})") from error
     return Request(incoming, fields, params, messages, origin)

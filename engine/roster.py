@@ -45,7 +45,7 @@ class Roster:
             conversation.saved_entries = len(conversation.ledger.entries)
             conversation.with_text = shelf.numbers_with_text()
             if record.seeded:
-                conversation.seed = [*map(DIALECTS[record.api].parse, snapshots.seed(shelf.database, record.id))]
+                conversation.seed = [*map(DIALECTS[record.api].read, snapshots.seed(shelf.database, record.id))]
             self.loaded[conversation_id] = conversation
             self._last_use[conversation_id] = self._requests, 4 * record.used
         return self.loaded[conversation_id]

@@ -1,10 +1,10 @@
 """Fuzzes what Aperture reads from outside, with atheris (`pip install atheris`).
 
-    .venv/bin/python scripts/fuzz.py TARGET -max_total_time=120     # request, reply, socket or log
+    .venv/bin/python scripts/fuzz.py TARGET -max_total_time=120     # request, reply, call, socket or log
     .venv/bin/python scripts/fuzz.py TARGET crash-...               # one finding again
 
-Other arguments are libFuzzer's. An input is lines of JSON. Most mutations change a value and keep the syntax, as random
-bytes seldom get past the parser. A finding is an exception not meant for a person, or an error in the log.
+Other arguments are libFuzzer's. Where an input is lines of JSON, most mutations change a value and keep the syntax, as
+random bytes seldom get past the parser. A finding is an exception not meant for a person, or a logged error.
 """
 
 import asyncio
@@ -25,10 +25,13 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 with atheris.instrument_imports(include=["aperture_ctx"], enable_loader_override=False):
     from aperture_ctx.addon import server, tee
+    from aperture_ctx.engine import calls
     from aperture_ctx.engine.dialects import DIALECTS
     from aperture_ctx.engine.errors import ApertureError
+    from aperture_ctx.engine.parts import Part
     from aperture_ctx.engine.protocol import commands
     from aperture_ctx.engine.protocol.records import Actions, Compress
+    from aperture_ctx.engine.words import Kind
     from aperture_ctx.tui.replay.logs import read_session
     from aperture_ctx.tui.replay.player import Player
     from kit import CLIENTS, PIXEL, Request, Response, World, context, edit, read, shell
@@ -104,8 +107,8 @@ def request_target(world):
     def send(client, body):
         model = client.last_request
         assert world.proxy.send(Request(model.path, model.headers, body)).status == 200
-        if seen.pop() != body:
-            assert not world.proxy.infos[-1].remark.startswith("Forwarded as it came")
+        if (forwarded := seen.pop()) != body:
+            msgspec.json.decode(forwarded, type=msgspec.Raw)
         return world.proxy.infos.pop()
 
     def run(data):
@@ -189,6 +192,26 @@ def socket_target(world):
     return run, [b"\n".join(msgspec.json.encode(commands.Ask(1, command)) for command in each) for each in examples]
 
 
+def call_target(world):
+    """Any command, script or patch has a description, and any output an outcome."""
+    tools = ("Bash", "exec", "apply_patch", "Read")
+
+    def run(data):
+        text = data.decode(errors="replace")
+        for tool in tools:
+            arguments = dict.fromkeys(("command", "input", "file_path", "offset", "workdir"), text)
+            call = calls.describe(Part(Kind.CALL, tool=tool, arguments=arguments))
+            msgspec.json.encode([call, calls.outcome(call, Part(Kind.RESULT, text))])
+
+    return run, [
+        b"cd src && sed -n '1,20p' a.py | grep -v \"$(cat b)\" > c 2>&1; head -n 5 d; git -C e commit -m x",
+        b"sudo env A=1 timeout 5 bash -lc 'cat <<EOF >> a\nb\nEOF\nfind . -exec rm {} \\;' | xargs -n 2 tail -3",
+        b'const a = `ls`; text(await tools.exec_command({cmd: a, workdir: "/\\u00e9"}));',
+        b"*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@\n-a\n+b\n*** End Patch",
+        b'Exit code: 1\nWall time: 0.1 seconds\nOutput:\n{"exit_code": 2, "output": "3 failed"}',
+    ]
+
+
 def log_target(world):
     """A session log is read, and what was read can be played."""
     path = world.home / "session.jsonl"
@@ -219,10 +242,16 @@ class Alarm(logging.Handler):
     """The engine survives its own failures, so only its log shows them."""
 
     def emit(self, record):
-        raise SystemError(record.getMessage()) from (record.exc_info[1] if record.exc_info else None)
+        raise record.exc_info[1] if record.exc_info else SystemError(record.getMessage())
 
 
-TARGETS = {"request": request_target, "reply": reply_target, "socket": socket_target, "log": log_target}
+TARGETS = {
+    "request": request_target,
+    "reply": reply_target,
+    "call": call_target,
+    "socket": socket_target,
+    "log": log_target,
+}
 
 
 def main():

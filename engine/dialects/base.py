@@ -3,17 +3,20 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 
-from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Refusal, Reply
-from aperture_ctx.engine.words import Role
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Refusal, Reply
+from aperture_ctx.engine.words import Kind, Role
 
 decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 decode_array = msgspec.json.Decoder(list[Raw]).decode
 
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+UNREADABLE = Part(Kind.OTHER, "A message that Aperture cannot read, and passes on as it came.", fixed=True)
 SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w", re.IGNORECASE)
 
 
@@ -33,8 +36,12 @@ class Piece(msgspec.Struct, gc=False):
     index: int  # of the history's message that it comes from
 
 
+class Voice(msgspec.Struct):
+    role: str = ""
+
+
 class Dialect(ABC):
-    """Methods that read a request raise ValueError, TypeError, LookupError or AttributeError at a malformed one."""
+    """Methods that read a request raise one of `MALFORMED` at a malformed one."""
 
     name: str
     array_key: str
@@ -60,15 +67,29 @@ class Dialect(ABC):
     @abstractmethod
     def parse(self, raw: bytes) -> Message: ...
 
+    def read(self, raw: bytes) -> Message:
+        """Like `parse`, but never raises: one odd message must not keep the ledger from all the others."""
+        try:
+            return self.parse(raw)
+        except MALFORMED:
+            with suppress(*MALFORMED):
+                if msgspec.json.decode(raw, type=Voice).role in ("assistant", "model"):
+                    return Message(raw, Role.ASSISTANT, (UNREADABLE,))
+            return Message(raw, Role.USER, (UNREADABLE,))
+
     @abstractmethod
     def rewrite(self, message: Message, edits: Mapping[int, Edit]) -> list[bytes]:
         """The message with edits, by index of part, applied: none if nothing is left, more if added text needs one."""
 
+    def edit(self, message: Message, edits: Mapping[int, Edit]) -> list[bytes]:
+        """Like `rewrite`, for a message that came from `read`."""
+        return [message.raw] if message.parts[0] is UNREADABLE else self.rewrite(message, edits)
+
     def pieces(self, message: Message, edits: Mapping[int, Edit], index: int) -> list[Piece]:
         """The same, ready for `arrange`. Added text may stand before the message, after it or in its place."""
         mixed = message.role is not Role.USER and any(edit.after for edit in edits.values())
-        raws = self.rewrite(message, edits)
-        return [Piece(self.parse(raw).role if mixed else message.role, raw, index) for raw in raws]
+        raws = self.edit(message, edits)
+        return [Piece(self.read(raw).role if mixed else message.role, raw, index) for raw in raws]
 
     @abstractmethod
     def say(self, role: Role, content: Content) -> bytes:

@@ -79,7 +79,7 @@ def question(conversation: Conversation, request: Request, reply: Reply | None, 
         view.chunks = conversation.view.chunks[:count]
         if history.marks and history.marks[-1] >= end:  # the cache is only searched from a marker
             marker = history.parts[history.marks[-1]].marker
-            last, markers = dialect.rewrite(dialect.parse(last[0]), {0: Edit(marker=marker)}), markers + 1
+            last, markers = dialect.edit(dialect.read(last[0]), {0: Edit(marker=marker)}), markers + 1
     fields, headers = view.fields(request)
     max_tokens = min(longest + THINKING_ROOM, max(longest, room - sizes[end]))
     spoken = (block for block in reversed(history.blocks[:end]) if block.kind in (Kind.USER, Kind.REPLY, Kind.CALL))

@@ -3,6 +3,7 @@ import random
 import pytest
 
 from aperture_ctx.addon import bodies
+from aperture_ctx.engine.errors import TooLargeError
 
 ENCODINGS = list(bodies.COMPRESSORS)
 TEXT = random.Random(0).randbytes(300_000).hex().encode()
@@ -37,7 +38,7 @@ async def test_what_is_not_in_its_encoding(encoding):
 async def test_the_limit(encoding, monkeypatch):
     monkeypatch.setattr(bodies, "BODY_LIMIT", 4 * bodies.MEGABYTE)
     assert await bodies.decompressed(await bodies.compressed(bytes(bodies.BODY_LIMIT), encoding), encoding)
-    with pytest.raises(bodies.TooLargeError, match="limit of 4 MB"):
+    with pytest.raises(TooLargeError, match="limit of 4 MB"):
         await bodies.decompressed(await bodies.compressed(bytes(40 * bodies.MEGABYTE), encoding), encoding)
 
 
