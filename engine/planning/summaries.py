@@ -33,6 +33,7 @@ LONGEST_FOCUS = 2000  # characters
 TOO_SHORT = "Nothing to compact yet: the last turns stay word for word, and there is little before them."
 NO_KEY = "Aperture makes a request of its own only with an API key, never with a subscription's login"
 NO_MEANS = f"{NO_KEY}, and this model has no context tools with which to write a summary itself."
+IGNORED = f"The context is nearly full, and the model has not written the summary that it was asked for. {NO_KEY}."
 NOT_SEEN = "Aperture stores no key, and holds none for this conversation now. Send a message in it, and try again."
 REASONS = {Actor.USER: "you asked for a summary", Actor.AUTOPILOT: "folding could not make room"}
 
@@ -140,6 +141,8 @@ class Summariser:
     def _relieve(self, conversation: Conversation, now: float) -> None:
         course, history, budget = self._courses[conversation], conversation.history, conversation.budget
         new_turn, own_key = not history.in_round, course.request.incoming.own_key
+        if new_turn and course.attempts and not own_key and conversation.used >= budget.hard:
+            conversation.record.trouble = IGNORED
         if new_turn and (course.wish is not None or not (own_key or course.rest)):
             self._ask_by_notice(conversation, now)
         if _is_automatic(conversation) and conversation.used >= max(budget.hard, budget.tokens * OVERFLOW):

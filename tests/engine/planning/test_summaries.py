@@ -70,7 +70,8 @@ def test_a_chat_of_ten_windows_never_overflows(world, writer, name, hurried):
     assert client.view.has(prose(f"Answer {last - 1}", 900))
     (summary,) = client.view.holding(SUMMARY)
     assert len(summary.text) < 2000
-    assert 10 <= len(writer.exchanges) == client.status.cuts + bool(client.ask(commands.GetContext).plans) <= 40
+    assert len(writer.exchanges) == client.status.cuts + bool(client.ask(commands.GetContext).plans)
+    assert 10 <= len(writer.exchanges) <= 50  # each makes room for at least a fifth of the window
 
 
 @each_client
@@ -341,6 +342,7 @@ def test_with_a_subscription_the_model_is_asked_instead(world, writer):
     full = client.exchanges[-1].usage.input
     chat(client, 1, answered=1)
     assert len(client.view.holding("Before you answer")) == 1
+    assert "has not written the summary" in client.status.trouble
     client.say("Go on")
     obey(client)
     assert client.exchanges[-1].usage.input < 0.6 * full
