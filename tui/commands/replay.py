@@ -43,8 +43,14 @@ def command(file: Path, ceiling: str | None, watching: bool, as_json: bool) -> N
 
             watch(session, one_line(file.name))
             return
-        quiet = not sys.stderr.isatty()
-        with click.progressbar(length=len(session.steps), label="Replaying", file=sys.stderr, hidden=quiet) as bar:
+        with click.progressbar(
+            length=len(session.steps),
+            label="Replaying requests",
+            show_pos=True,
+            show_eta=False,
+            file=sys.stderr,
+            hidden=not sys.stderr.isatty(),
+        ) as bar:
             outcome = replay(session, home, bar.update)
     if as_json:
         click.echo(json.dumps(msgspec.to_builtins(outcome)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import batched, count, product
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import GetContext, Search, Target
@@ -89,9 +89,9 @@ def clear_for_back_end(agent: Agent) -> None:
 def fill_with_back_end(agent: Agent) -> None:
     """The model tidies no more, so the autopilot has to."""
     names = list(back_end.RESOURCES)[1:]
-    for *others, last in (names[:3], names[3:6], names[6:9], names[9:]):
+    for visit, (*others, last) in product(range(2), batched(names, 3)):
         agent.hear(f"Do the same for {'s, '.join(others)}s and {last}s.")
-        findings = [back_end.mend(agent, name) for name in (*others, last)]
+        findings = [back_end.mend(agent, name, visit) for name in (*others, last)]
         agent.finish(f"{' '.join(findings)} All mended, and their tests pass.")
         if (now := _context(agent)) and any(cut.by is Actor.AUTOPILOT for cut in now.cuts):
             return
@@ -110,7 +110,7 @@ def recall_declines(agent: Agent) -> None:
 
 
 def do_chores(agent: Agent) -> None:
-    for visit in count(1):
+    for visit in count(2):
         for name in back_end.RESOURCES:
             agent.hear(f"CI found another fault in {name}s. Have a look.")
             agent.finish(f"{back_end.mend(agent, name, visit)} Mended.")

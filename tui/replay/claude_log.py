@@ -113,7 +113,7 @@ class _Reader:
         self.reply += [block for block in blocks if block not in self.reply]
         usage = DIALECT.read_reply([message]).usage
         step = self.steps[-1]
-        if usage and usage.input and (not step.usage or usage.output >= step.usage.output):
+        if usage and usage.input > 0 and (not step.usage or usage.output >= step.usage.output):
             step.usage = usage
 
     def _begin_step(self, model: str) -> None:

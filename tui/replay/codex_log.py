@@ -94,7 +94,7 @@ class _Reader:
     def _take_count(self, info: Json) -> None:
         """The same count is logged again whenever the rate limits change."""
         last, total = dig(dict, info, "last_token_usage"), dig(dict, info, "total_token_usage")
-        if not dig(int, last, "input_tokens") or (total and total == self.last_total):
+        if dig(int, last, "input_tokens") <= 0 or (total and total == self.last_total):
             return
         self.last_total = total
         usage = Usage(

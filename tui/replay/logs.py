@@ -32,7 +32,7 @@ def read_session(path: Path) -> Session:
     except OSError as error:
         raise ApertureError(f"{path} cannot be read: {error.strerror}.") from error
     if not reader:
-        found = "none of its records is a message" if records else "it holds no lines of JSON in UTF-8"
+        found = "none of its records is a message" if records else "none of its lines is a JSON object in UTF-8"
         raise ApertureError(f"{path} is not a session log of Claude Code or Codex: {found}. {WHERE}")
     session: Session = reader.read(records)
     if not session.steps:

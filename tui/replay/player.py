@@ -46,7 +46,7 @@ class Player:
             last, new = self._last, [*(self._last.step.reply if self._last else ()), *step.added]
             self._logged = step.restart.copy() if step.restart else self._logged + new
             self._kept += new
-            compacted = len(self._kept) > len(self._logged) and self._must_compact(step)
+            compacted = bool(last) and self._kept != self._logged and self._must_compact(step)
             if compacted:
                 self._kept = self._logged.copy()
             without = self._size_blocks(step, new) if last else self._size_opening(step)

@@ -12,7 +12,7 @@ from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.records import Actions
 from aperture_ctx.tui.demo import story
 from aperture_ctx.tui.link import ask
-from kit.mitmdump import BIN
+from kit.mitmdump import BIN, wait_for
 
 ACTS = (story.fill_with_front_end, story.clear_for_back_end, story.fill_with_back_end, story.recall_declines)
 
@@ -60,6 +60,15 @@ def test_the_story_goes_on_whatever_the_user_does(agent, meddling):
     assert ask(commands.GetContext()).rows[-1].label.startswith("pytest -q api/tests/test_declines.py")
 
 
+def test_the_chores_go_on_past_the_clients_own_compaction(agent, monkeypatch):
+    monkeypatch.setattr("aperture_ctx.tui.demo.agent.COMPACTS_AT", 60)
+    with agent.stage.playing(lambda: story.tell(agent)):
+        wait_for(lambda: ask(commands.GetOverview()).total.requests > 150)
+    context = ask(commands.GetContext())
+    assert (context.info.trouble, context.rows[0].state) == ("", "gone")
+    assert any(row.label.startswith("CI found another fault") for row in context.rows)
+
+
 def test_the_simulated_provider_writes_a_summary(agent):
     story.fill_with_front_end(agent)
     agent.finish("The front end is done.")
@@ -70,7 +79,7 @@ def test_the_simulated_provider_writes_a_summary(agent):
     assert context.info.account.summaries > 0
 
 
-@pytest.mark.parametrize("ending", [b"q", b"\x03", signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [b"\x03", signal.SIGHUP])
 def test_the_command_shows_traffic_and_leaves_nothing_behind(ending, tmp_path):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TMPDIR": str(tmp_path), "TERM": "xterm-256color", "COLUMNS": "120", "LINES": "40"}

@@ -93,8 +93,8 @@ def test_half_an_emoji_costs_no_record(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "no lines of JSON"),
-        (bytes(range(256)) * 99, "no lines of JSON"),
+        (b"", "none of its lines"),
+        (bytes(range(256)) * 99, "none of its lines"),
         (b'{"level": "info"}\n', "none of its records is a message"),
         (b'{"type": "user", "message": {"content": "Hello"}}\n', "no reply"),
     ],
