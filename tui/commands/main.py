@@ -1,7 +1,6 @@
 """The `aperture` command. A subcommand's module is imported only when it is used, so that one-shots start quickly."""
 
 import importlib
-import importlib.util
 import sys
 
 import click
@@ -38,9 +37,7 @@ class LazyGroup(click.Group):
         if cmd_name not in PLACES:
             return None
         module, attribute = PLACES[cmd_name]
-        if not importlib.util.find_spec(path := f"aperture_ctx.tui.commands.{module}"):
-            return None
-        command: click.Command = getattr(importlib.import_module(path), attribute)
+        command: click.Command = getattr(importlib.import_module(f"aperture_ctx.tui.commands.{module}"), attribute)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
