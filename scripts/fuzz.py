@@ -124,7 +124,8 @@ def request_target(world):
             messages = fields.get("messages") or fields.get("input") or fields.get("contents")
             if isinstance(messages, list):
                 messages += client._user("Next")
-            send(client, json.dumps(fields).encode())
+            body = json.dumps(fields).encode()
+        send(client, body)
         world.ask(commands.Show(ids=["b1-"]))
         assert not world.proxy.hub.problems
         world.ask(commands.Forget(everything=True))
@@ -242,7 +243,7 @@ class Alarm(logging.Handler):
     """The engine survives its own failures, so only its log shows them."""
 
     def emit(self, record):
-        raise record.exc_info[1] if record.exc_info else SystemError(record.getMessage())
+        raise SystemError(self.format(record))
 
 
 TARGETS = {

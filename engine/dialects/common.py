@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import DecodeError, Raw
 
-from aperture_ctx.engine.dialects.base import Piece, decode_array, decode_fields
+from aperture_ctx.engine.dialects.base import MALFORMED, Piece, decode_array, decode_fields
 from aperture_ctx.engine.dialects.wire import (
     Json,
     canonical,
@@ -181,11 +181,18 @@ def results_first(pieces: list[Piece], opening: bytes, is_result: Callable[[byte
         if piece.role is user and piece.raw.startswith(opening):
             held.append(piece)
             continue
-        if held and not (piece.role is user and is_result(piece.raw)):
+        if held and not (piece.role is user and _may_be(is_result, piece.raw)):
             arranged += held
             held = []
         arranged.append(piece)
     return arranged + held
+
+
+def _may_be(is_result: Callable[[bytes], bool], raw: bytes) -> bool:
+    try:
+        return is_result(raw)
+    except MALFORMED:
+        return True
 
 
 def error_of(event: Any) -> str:

@@ -6,13 +6,14 @@ emptied.
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec import Raw
 from msgspec.structs import replace
 
 from aperture_ctx.engine.dialects import common
-from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
+from aperture_ctx.engine.dialects.base import MALFORMED, Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import UNEDITED
 from aperture_ctx.engine.dialects.wire import (
     Json,
@@ -103,8 +104,10 @@ class Gemini(Dialect):
                 and arranged[-1].role is model
                 and arranged[-1].index + 1 != piece.index
             ):
-                while arranged and arranged[-1].role is model:
-                    piece = Piece(model, _merged(arranged.pop().raw, piece.raw), piece.index)
+                with suppress(*MALFORMED):  # one that cannot be read stays as it is
+                    while arranged and arranged[-1].role is model:
+                        piece = Piece(model, _merged(arranged[-1].raw, piece.raw), piece.index)
+                        arranged.pop()
             arranged.append(piece)
         return arranged
 

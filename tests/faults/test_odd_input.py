@@ -7,8 +7,12 @@ from dataclasses import replace
 import pytest
 from conformance.stories import two_tasks
 
+from aperture_ctx.engine.dialects import DIALECTS
+from aperture_ctx.engine.dialects.base import Piece
+from aperture_ctx.engine.parts import Content
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.request import MOST_BLOCKS
+from aperture_ctx.engine.words import Role
 from kit import Response
 from kit.upstream import EVENTS, post, question
 
@@ -37,6 +41,15 @@ def test_a_message_that_cannot_be_read_passes_and_the_ledger_holds(agent, odd):
     assert forwarded[0] == forwarded[1]
     assert odd in forwarded[0] and b"And on" in forwarded[0]
     assert not any(call.needle.encode() in forwarded[0] for call in old)
+
+
+@pytest.mark.parametrize("odd", ODD_MESSAGES, ids=lambda odd: odd[:48].decode())
+@pytest.mark.parametrize("dialect", DIALECTS.values(), ids=DIALECTS)
+def test_one_that_cannot_be_read_may_stand_next_to_a_note_or_a_gap(dialect, odd):
+    note, reply = dialect.say(Role.USER, Content("[Aperture note]")), dialect.say(Role.ASSISTANT, Content("Done."))
+    for raws in ([note, odd], [reply, odd, reply]):
+        pieces = [Piece(dialect.read(raw).role, raw, 2 * index) for index, raw in enumerate(raws)]
+        assert len(dialect.arrange(pieces)) == len(raws)
 
 
 def test_too_many_messages_or_blocks_are_refused(reverse, upstream):

@@ -40,7 +40,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def _body(self):
         if "transfer-encoding" not in self.headers:
-            return self.rfile.read(int(self.headers.get("content-length", 0)))
+            body = self.rfile.read(length := int(self.headers.get("content-length", 0)))
+            if len(body) < length:
+                raise ConnectionError("the proxy was killed while it sent this")
+            return body
         chunks = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size + 2)[:size])
