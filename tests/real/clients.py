@@ -88,6 +88,12 @@ class RealClient(User):
         (conversation,) = (info.id for info in ask(GetOverview()).conversations if info.relation != "subagent")
         return conversation
 
+    @property
+    def route(self):
+        """The variables that lead it through the sandbox's proxy."""
+        proxy = self.sandbox.proxy
+        return {"HTTPS_PROXY": proxy.url, self.ca_variable: proxy.ca_file, "NO_PROXY": "localhost,127.0.0.1"}
+
     def sees(self, file):
         return self.sandbox.director.main.sees(file)
 
@@ -96,10 +102,9 @@ class RealClient(User):
 
     def turn(self, words, *replies):
         """One run of the client, which resumes the last. The model gives these replies, and then says "Done."."""
-        script, proxy = self.sandbox.director.main, self.sandbox.proxy
+        script = self.sandbox.director.main
         script.replies.extend(replies)
-        route = {"HTTPS_PROXY": proxy.url, self.ca_variable: proxy.ca_file, "NO_PROXY": "localhost,127.0.0.1"}
-        done = self.sandbox.run(self.name, *self.arguments(words), environment=self.environment | route)
+        done = self.sandbox.run(self.name, *self.arguments(words), environment=self.environment | self.route)
         self._started = True
         assert self.sandbox.provider.refusals == []
         assert done.returncode == 0, done.stdout + done.stderr
