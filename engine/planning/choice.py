@@ -6,6 +6,7 @@ from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.layout import RECENT_REPLIES, Unit
 from aperture_ctx.engine.ledger import NoteKind, Plan
+from aperture_ctx.engine.planning.insight import WARM_FOR
 from aperture_ctx.engine.planning.thinking import OVERFLOW
 from aperture_ctx.engine.words import Actor, Kind, Role
 
@@ -113,7 +114,7 @@ class Chooser:
 
     def _wanted(self, rounds: list[Unit], names: list[str]) -> list[Unit]:
         cuts = [plan for plan in self.arrangement.plans if plan.cut]
-        back = {call for call in self.insight.trail.recalls if self.insight.heat(call)}
+        back = {call for call in self.insight.trail.recalls if self.insight.idle(call) < WARM_FOR[0]}
         back = back.union(returned_by(self.conversation, cuts[-1]) if cuts else ()) - self.away.keys()
         brought = [unit for unit in rounds if not back.isdisjoint(unit.numbers)]
         sources = {self.insight.trail.source.get(name) for name in names}

@@ -230,12 +230,12 @@ class Insight:
 
     def _gather_recalled(self, view: View) -> None:
         copied = (number for note in view.arrangement.shape.notes for number in note.about)
-        self._recalled = set(map(self._speaker, (*self.trail.recalled, *copied)))
+        self._recalled = set(map(self._speaker, (*self.trail.recalled, *self.trail.recalls, *copied)))
 
     def _digest(self, block: Block, part: Part, call: Call | None) -> Digest:
         text = part.text[:LONGEST_STUDIED]
         text = calls.body(text) if block.call else text
-        names = names_in(text)
+        names = [name for name in names_in(text) if name not in (part.arguments or ())]
         defined = definitions_in(text) if call and names else ()
         defines = tuple(self._words.setdefault(name, name) for name in names if name in defined)
         if call:

@@ -16,7 +16,9 @@ _DEFINITION = re.compile(
 
 def names_in(text: str) -> list[str]:
     """Coined words (`max_age`, `retryAfter`, a commit's hash), each once, in order."""
-    words = dict.fromkeys(text.encode().translate(_TO_SPACES).decode().split())
+    words = dict.fromkeys(
+        text.encode().replace(b"\\n", b" ").replace(b"\\t", b" ").translate(_TO_SPACES).decode().split()
+    )
     return [word for word in words if 4 < len(word) <= LONGEST and _COINED.search(word)]
 
 

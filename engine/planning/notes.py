@@ -7,15 +7,18 @@ have quoted goes into the nearest index.
 import posixpath
 import re
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from aperture_ctx.engine import ids
+from aperture_ctx.engine.arrangement import size
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.ledger import Note, NoteKind
 from aperture_ctx.engine.planning.folding import Fold
 from aperture_ctx.engine.planning.names import names_in
+from aperture_ctx.engine.planning.price import HEAD_KINDS
 from aperture_ctx.engine.planning.ranking import Excerpt, ranked
-from aperture_ctx.engine.planning.recap import Recap, counted
+from aperture_ctx.engine.planning.recap import Recap, counted, short_command
 from aperture_ctx.engine.words import Actor, Kind
 
 ALLOWANCE = 0.2  # of the budget, for all notes together
@@ -31,7 +34,10 @@ CAUTION = "You saw all of it then. Excerpts are partial and as they were; files 
 
 
 def allowance(conversation: Conversation) -> int:
-    return round(conversation.budget.tokens * ALLOWANCE)
+    """Less where the system prompt and the tools fill much of a small budget."""
+    history, budget = conversation.history, conversation.budget
+    head = size([*history.head, *takewhile(lambda block: block.kind in HEAD_KINDS, history.blocks)])
+    return round(max(0, min(budget.tokens * ALLOWANCE, (budget.hard - head) * SHARE)))
 
 
 def spent(in_view: Iterable[Note]) -> int:
@@ -106,18 +112,28 @@ def _pick(
         passages.append(excerpt)
         known.update(excerpt.names)
         space += sum(len(name) + ROW_BYTES for name in excerpt.names if names.pop(name, None))
+    return _by_block(conversation, numbers, [*passages, *names.values()])
+
+
+def _by_block(
+    conversation: Conversation, numbers: Collection[int], excerpts: list[Excerpt]
+) -> dict[int, list[Excerpt]]:
+    """A short command is not quoted, as it is the heading of its result."""
     picked: dict[int, list[Excerpt]] = {}
-    place = conversation.history.place
-    for excerpt in sorted([*passages, *names.values()], key=lambda excerpt: (place[excerpt.block], excerpt.line)):
-        picked.setdefault(excerpt.block, []).append(excerpt)
-    return picked
+    for excerpt in sorted(excerpts, key=lambda excerpt: excerpt.line):
+        results = conversation.layout.results.get(excerpt.block)
+        if results and results[0].number in numbers and excerpt.text == short_command(conversation.call(results[0])):
+            picked.setdefault(results[0].number, [])
+        else:
+            picked.setdefault(excerpt.block, []).append(excerpt)
+    return {number: picked[number] for number in sorted(picked, key=conversation.history.place.__getitem__)}
 
 
 def _quoted(conversation: Conversation, block: Block, excerpts: list[Excerpt]) -> str:
     rows = [f"{excerpt.place}| {excerpt.text}" for excerpt in excerpts if excerpt.line >= 0]
     if names := [excerpt.text for excerpt in excerpts if excerpt.line < 0]:
         rows.append(f"{'| also ' if rows else '| '}mentions {', '.join(names)}")
-    joint = " " if len(rows) == 1 and "\n" not in rows[0] and rows[0][0] == "|" else "\n"
+    joint = " " if len(rows) == 1 and "\n" not in rows[0] and rows[0][0] == "|" else "\n" if rows else ""
     return f"\n{ids.name(block.number)} {_title(conversation, block)}{joint}" + "\n".join(rows)
 
 
@@ -130,14 +146,16 @@ def _title(conversation: Conversation, block: Block) -> str:
             return "you tried, and it failed"
         return f"you wrote in {files}" if call.changes else "you ran" if call.command else f"you sent: {call.label}"
     stale = " (out of date)" if conversation.insight.stale(block.number) else ""
+    if command := short_command(call):
+        return f"$ {command} {' failed' if conversation.insight.failed(block.number) else ''}".rstrip() + stale
     return (f"read {files}" if call.reads and not call.changes else call.label) + stale
 
 
 def _span(fold: Fold) -> str:
     numbers = [block.number for block in fold.blocks]
     calls = sum(block.kind is Kind.CALL for block in fold.blocks)
-    size = f"{counted(calls, 'call')}, " if calls > 1 else ""
-    return f"{ids.span(min(numbers), max(numbers))} ({size}{ids.short(fold.tokens)} tokens)"
+    count = f"{counted(calls, 'call')}, " if calls > 1 else ""
+    return f"{ids.span(min(numbers), max(numbers))} ({count}{ids.short(fold.tokens)} tokens)"
 
 
 def _way_back(conversation: Conversation, fold: Fold) -> str:

@@ -36,6 +36,7 @@ LEAST_DENSITY = 0.002  # worth for a character; below this, fetching it again is
 REACH = 2_000_000  # characters; older blocks are only listed
 SHORTEST_LINE, LONGEST_LINE = 25, 300  # a shorter one can be guessed, and a longer one is data
 PASSAGE_LINES = 12
+SHORT_RESULT = 400  # characters
 MOST_NAMES, NAME_SPACING = 20, 200  # of one block; and one more for so many characters of it
 OVERHEAD = 8  # characters, for an excerpt's share of the headings
 STEP_EFFORT = 200  # what any step costs, in characters
@@ -197,6 +198,8 @@ class _Ranker:
             return 0
         if call and source.block.kind is Kind.CALL:
             return WRITTEN if call.changes else TYPED
+        if call and call.effect in (Effect.LOOK, Effect.CHANGE) and source.digest.length <= SHORT_RESULT:
+            return READ_FOR_CHANGE if call.effect is Effect.LOOK else 0  # just what was sought, or a mere receipt
         if not self.changed.isdisjoint(_files(source) or files_in(call.label if call else source.part.text[:300])):
             return READ_FOR_CHANGE
         return PRINTED if call and call.reads else PRINTED / 2

@@ -18,9 +18,12 @@ URGENCY = ("Running", "Failing", "Added", "Changed", "Effects", "Checks", "Agent
 WIDTH = 160
 SHOWN_IDS = 3
 LEAST_REMARK = 200  # characters; shorter narration only announces the next call
+ANSWER_WIDTH = 600
+SHORT_OUTPUT = 6  # lines; the last line of a longer output may be about anything
 LEAST_REPORT = 1500  # characters; a shorter result only says that the subagent has started
 ERROR = re.compile(r"error|fail|fatal|panic|exception|denied|not found|undefined|cannot|no such", re.IGNORECASE)
-SENTENCE_END = re.compile(r"(?<=[.!?:])\s")
+COMMIT = re.compile(r"\[.{1,200} [\da-f]{7,40}\] ")
+SENTENCE_END = re.compile(r"(?<=[^\d][.!?])\s")
 
 
 @dataclass(slots=True)
@@ -35,9 +38,12 @@ class Step:
 
     @property
     def what(self) -> str:
-        """A short command in full, so that it can be run again."""
-        command = self.call.command
-        return command if 0 < len(command) <= WIDTH and command.isprintable() else self.call.label
+        return short_command(self.call) or self.call.label
+
+
+def short_command(call: Call | None) -> str:
+    """In full, so that it can be run again."""
+    return call.command if call and len(call.command) <= WIDTH and call.command.isprintable() else ""
 
 
 def clipped(text: str, width: int = WIDTH) -> str:
@@ -146,14 +152,14 @@ class Recap:
         if step.result.number in self.unquoted or step.outcome.running:
             return ""
         text = calls.body(self.conversation.history.part(step.result.number).text).strip()
-        lines = text[-2000:].splitlines()
+        lines = [line for line in text[-2000:].splitlines() if not line.startswith("Shell cwd was reset")]
         if not lines:
             return ""
         if step.outcome.failed:
             line = next(filter(ERROR.search, (*text[:2000].splitlines(), *lines)), lines[-1])
         else:
-            line = next((line for line in lines if line.startswith("[")), lines[-1])
-        return f" | {clipped(line, WIDTH * 2 // 3)}"
+            line = next(filter(COMMIT.match, lines), lines[-1] if len(lines) <= SHORT_OUTPUT else "")
+        return f" | {clipped(line, WIDTH * 2 // 3)}" if line.strip() else ""
 
     def _report(self, step: Step) -> str:
         """How a subagent's report begins. Getting it again would take the subagent's whole run."""
@@ -164,9 +170,11 @@ class Recap:
     def _remarks(self, blocks: list[Block]) -> Iterator[tuple[str, str]]:
         for block in blocks:
             if block.kind is Kind.REPLY and block.sent_length >= LEAST_REMARK:
-                opening = clipped(self.conversation.history.part(block.number).text, LEAST_REMARK)
+                width = ANSWER_WIDTH if self.conversation.layout.unit_of[block.number].is_reply else LEAST_REMARK
+                opening = clipped(self.conversation.history.part(block.number).text, width)
                 ends = [end.start() for end in SENTENCE_END.finditer(opening)]
-                yield "You said", f'{ids.name(block.number)} "{opening[: ends[-1]] if ends else opening}"'
+                whole_sentences = opening[: ends[-1]] if ends and opening.endswith("…") else opening
+                yield "You said", f'{ids.name(block.number)} "{whole_sentences}"'
 
     def _rest(self) -> Iterator[tuple[str, str]]:
         if looks := [step.call.label for step in self.steps if step.call.effect is Effect.LOOK]:
