@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from textual import events, on
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.reactive import Reactive
@@ -117,8 +117,7 @@ class MainScreen(Screen[None]):
     def _hints(self) -> list[Line]:
         return self.view.hints() if self.view.display else [hint("q", "quit")]
 
-    @on(events.DescendantFocus)
-    def _rehint(self) -> None:
+    def watch_focused(self) -> None:
         self._keys.redraw()
 
     async def action_show(self, name: str) -> None:
