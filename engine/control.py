@@ -51,6 +51,11 @@ class Control:
         return [reports.info(found) for found in map(self.roster.get, conversation_ids) if found]
 
     def find(self, target: Target, now: float = 0.0) -> Conversation:
+        if not (conversation := self.roster.get(chosen := self._choose(target, now))):
+            raise StoreError(f"Conversation {chosen} is missing from {self.database.path}, which is damaged.")
+        return conversation
+
+    def _choose(self, target: Target, now: float) -> str:
         with suppress(StoreError):
             self.roster.save_records()
         if target.id:
@@ -67,9 +72,9 @@ class Control:
         else:
             chosen = directory.latest(self.database, "folder", target.folder, now) if target.folder else None
             chosen, missing = chosen or directory.latest(self.database, now=now), NOTHING_YET
-        if not (conversation := self.roster.get(chosen) if chosen else None):
+        if not chosen:
             raise ApertureError(missing)
-        return conversation
+        return chosen
 
     def check_fork(self, name: str, apis: Sequence[str], folder: str) -> str:
         """The value of `Incoming.checkpoint` for NAME, or for CONVERSATION/NAME."""
@@ -103,7 +108,7 @@ class Control:
             self.hub.erase()
             return Outcome("Forgot every conversation.")
         self.hub.flush()
-        doomed = directory.with_subagents(self.database, self.find(command.target, now).id)
+        doomed = directory.with_subagents(self.database, self._choose(command.target, now))  # it may be damaged
         directory.forget(self.database, doomed)
         for conversation_id in doomed:
             self.hub.drop(conversation_id)

@@ -16,7 +16,7 @@ from aperture_ctx.engine.store.migrations import MIGRATIONS
 
 LOCK_WAIT_SECONDS = 0.05  # the proxy is the only writer, and every stream waits while it does
 DAMAGE = (msgspec.DecodeError, UnicodeDecodeError, zlib.error)  # as seen in what a row holds
-START_ANEW = "Recover it as docs/storage.md describes, or start anew with `aperture forget --all`."
+START_ANEW = "Stop the proxy and put a backup in its place, or start anew with `aperture forget --all`."
 
 
 def _trouble(error: Exception) -> str:

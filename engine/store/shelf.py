@@ -12,7 +12,7 @@ from aperture_ctx.engine.ledger import Entry
 from aperture_ctx.engine.parts import Content, Image, Part
 from aperture_ctx.engine.protocol.records import ConversationInfo, ExchangeInfo
 from aperture_ctx.engine.record import Record
-from aperture_ctx.engine.store.database import Database
+from aperture_ctx.engine.store.database import DAMAGE, Database
 
 RECORD, BLOCK, HEAD, EXCHANGE = Decoder(Record), Decoder(Block), Decoder(tuple[Part, ...]), Decoder(ExchangeInfo)
 ENTRY: Decoder[Entry] = Decoder(Entry)
@@ -24,7 +24,14 @@ class Shelf:
         self.forgotten = False  # a request still in flight must not bring it back
 
     def _read[Value](self, decoder: Decoder[Value], query: str) -> list[Value]:
-        return self.database.decoded(decoder, query, self.id)
+        rows = self.database.rows(query, self.id)
+        try:
+            return [decoder.decode(data) for (data,) in rows]
+        except (*DAMAGE, TypeError) as error:
+            raise StoreError(
+                f"Conversation {self.id} is damaged in {self.database.path} ({error})."
+                f" After `aperture forget {self.id}` it goes on from the client's own history."
+            ) from error
 
     def record(self) -> Record | None:
         return next(iter(self._read(RECORD, "SELECT record FROM conversations WHERE id = ?")), None)

@@ -4,6 +4,7 @@ import random
 import resource
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -12,6 +13,7 @@ from conformance.stories import finish_task, seen, untouched
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol import commands
 from kit import Refused, context, wait_for
+from kit.mitmdump import BIN
 
 PAGE = 4096
 
@@ -100,19 +102,12 @@ def garble(world):
     (world.home / "aperture.db").write_bytes(b"This is no database. " * 1000)
 
 
-def garble_the_ledger(world):
-    with connect(world) as database:
-        database.execute("UPDATE ledger SET entry = x'ff00'")
-
-
 def upgrade(world):
     with connect(world) as database:
         database.execute("PRAGMA user_version = 99")
 
 
-@pytest.mark.parametrize(
-    ("fault", "remedy"), [(garble, "forget --all"), (garble_the_ledger, "forget --all"), (upgrade, "Upgrade Aperture")]
-)
+@pytest.mark.parametrize(("fault", "remedy"), [(garble, "forget --all"), (upgrade, "Upgrade Aperture")])
 def test_a_ledger_that_cannot_be_read_means_503_and_a_remedy(live_world, cut, fault, remedy):
     stop(live_world)
     fault(live_world)
@@ -134,6 +129,36 @@ def test_a_ledger_that_cannot_be_read_means_503_and_a_remedy(live_world, cut, fa
     cut.answer()
     assert seen(cut, cut.gone) == cut.gone
     assert not problems(live_world)
+
+
+def test_one_damaged_ledger_costs_only_its_own_conversation(live_world, cut):
+    other = live_world.client("codex")
+    old, _ = finish_task(other, "login"), finish_task(other, "docs")
+    other.archive(*old)
+    before = other.turn("Go on")
+    stop(live_world)
+    with connect(live_world) as database:
+        database.execute("UPDATE ledger SET entry = x'ff00' WHERE conversation = ?", [cut.conversation])
+    live_world.restart()
+    cut.say("Next")
+    with pytest.raises(Refused, match=f"503 .*`aperture forget {cut.conversation}`"):
+        cut.answer()
+    subprocess.run([BIN / "aperture", "forget", "--yes", cut.conversation], check=True)
+    assert other.turn("And on").extends(before)
+    live_world.expects_refusals = True
+    cut.answer()
+    assert seen(cut, cut.gone) == cut.gone
+
+
+def test_a_backup_taken_while_the_proxy_runs_can_be_put_back(live_world, cut):
+    before = cut.view
+    with connect(live_world) as database:
+        database.execute("VACUUM INTO ?", [str(live_world.home / "backup.db")])
+    stop(live_world)
+    (live_world.home / "backup.db").replace(live_world.home / "aperture.db")
+    live_world.restart()
+    assert cut.turn("Next").extends(before)
+    assert cut.search(cut.gone[1].needle)
 
 
 def test_a_database_that_is_locked_at_the_start_serves_once_it_is_free(live_world, cut):

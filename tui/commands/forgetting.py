@@ -10,6 +10,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.locations import config_file, state_dir
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
+from aperture_ctx.engine.protocol.records import ConversationInfo
 from aperture_ctx.engine.settings import LiveSettings
 from aperture_ctx.tui.commands.oneshot import Answer, need_terminal, one_shot
 from aperture_ctx.tui.commands.phrases import heading
@@ -33,6 +34,16 @@ def _ask_anyway[Result](command: commands.Command[Result]) -> Result:
             return result
 
 
+def _described(target: Target) -> ConversationInfo:
+    try:
+        return _ask_anyway(commands.GetStatus(target=target))
+    except ApertureError:  # a damaged one cannot be opened, but is still listed
+        for info in _ask_anyway(commands.GetOverview()).conversations:
+            if info.id == target.id:
+                return info
+        raise
+
+
 def _confirm(question: str) -> None:
     need_terminal(f"{question} {SAY_YES}")
     try:
@@ -54,7 +65,7 @@ def forget(target: Target, which: str | None, everything: bool, yes: bool) -> An
         raise click.UsageError("Give either a conversation's id or --all.")
     lines = []
     if not everything:
-        info = _ask_anyway(commands.GetStatus(target=Target(id=which) if which else target))
+        info = _described(Target(id=which) if which else target)
         target, lines = Target(id=info.id), [heading(info)]
     if not yes:
         _confirm("Forget every conversation?" if everything else f"{lines[0]}\nForget it?")
