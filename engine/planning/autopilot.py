@@ -134,7 +134,7 @@ def _choose(conversation: Conversation, now: float) -> Choice:
     has_room = notes.spent(arrangement.shape.notes) < notes.allowance(conversation) / 2
     if has_room and price.head_is_cached(conversation, now):
         choice = Chooser(conversation, arrangement.settled).choose()
-        if conversation.used - choice.freed < conversation.budget.soft * COLD_FROM:
+        if not choice.returning and conversation.used - choice.freed < conversation.budget.soft * COLD_FROM:
             return choice
     return Chooser(conversation).choose()
 

@@ -57,13 +57,10 @@ class Chooser:
     def choose(self) -> Choice:
         history, choice = self.conversation.history, Choice(rebuild=self.start < 0)
         unseen, running = history.last_reply.stop, set(self.insight.trail.running.values())
-        units = [
-            unit
-            for unit in self.layout.units
-            if self.start < history.place[unit.blocks[0].number] < unseen and unit is not self.layout.open_round
-        ]
-        rounds = [unit for unit in units if unit.calls and running.isdisjoint(unit.numbers)]
-        live = [unit for unit in rounds if unit.calls[0].number not in self.away]
+        rounds = [unit for unit in self.layout.units if unit.calls and unit is not self.layout.open_round]
+        units = [unit for unit in self.layout.units if self.start < history.place[unit.blocks[0].number] < unseen]
+        finished = (unit for unit in units if unit.calls and unit is not self.layout.open_round)
+        live = [u for u in finished if u.calls[0].number not in self.away and running.isdisjoint(u.numbers)]
         names = self._requested_names()
         choice.new_task = bool(names) and self._is_new_task(names)
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from heapq import nlargest
 from itertools import takewhile
 
-from aperture_ctx.engine import calls
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Effect
 from aperture_ctx.engine.conversation import Conversation
@@ -39,7 +38,7 @@ class Folder:
 
     def __init__(self, conversation: Conversation, leaving: Collection[int], away: Collection[int]) -> None:
         self.conversation, self.layout = conversation, conversation.layout
-        self.leaving, self.away = leaving, away
+        self.leaving, self.away, self.failures = leaving, away, conversation.insight.trail.failures
 
     def index_folds(self, most: int) -> list[Fold]:
         """The `most` largest runs get a carrier. Any other joins its neighbour's note."""
@@ -124,10 +123,8 @@ class Folder:
         burden = sum(block.tokens for block in _through_first_call(unit))
         if call.effect not in (Effect.READ, Effect.LOOK):
             burden += IMPURE
-        if burden < 2 * LIGHT_CARRIER:  # reading every result would be slow
-            result = self.layout.history.part(self.layout.results[unit.calls[0].number][0].number)
-            if result.failed or (len(result.text) < 4000 and calls.outcome(call, result).failed):
-                burden += LIGHT_CARRIER
+        if unit.calls[0].number in self.failures:
+            burden += LIGHT_CARRIER
         return burden
 
 

@@ -23,7 +23,7 @@ from aperture_ctx.engine.words import Actor, Kind
 
 ALLOWANCE = 0.2  # of the budget, for all notes together
 SHARE, CHOSEN_SHARE = 0.33, 0.05  # of what they replace, at most: the autopilot's notes, and those of someone who chose
-USUAL_SHARE = 0.2
+USUAL_SHARE = 0.2  # for estimates
 RECAP_SHARE = 0.25  # of the notes, at most
 LEAST_RECAP = 400  # characters
 BYTES_PER_TOKEN = 3.4  # of a note, in o200k
@@ -45,12 +45,15 @@ def spent(in_view: Iterable[Note]) -> int:
 
 
 def write_indexes(
-    conversation: Conversation, folds: list[Fold], room: int, by: Actor, in_view: Collection[str] = ()
+    conversation: Conversation, folds: list[Fold], room: int, by: Actor, in_view: Collection[str], former: int
 ) -> list[str]:
-    """One text for each fold, of about `room` tokens in all. `in_view` are names that need no excerpt."""
+    """One text for each fold, of about `room` tokens in all.
+
+    `in_view` are names that need no excerpt. `former` is the size of the notes that these take the place of.
+    """
     total = sum(fold.tokens for fold in folds)
-    share = SHARE if by is Actor.AUTOPILOT else CHOSEN_SHARE
-    tokens = max(0, min(room - FRAME_TOKENS * sum(fold.in_result for fold in folds), total * share))
+    wanted = total if by is Actor.AUTOPILOT else max(former, total * CHOSEN_SHARE)
+    tokens = max(0, min(wanted, total * SHARE, room - FRAME_TOKENS * sum(fold.in_result for fold in folds)))
     space = round(tokens * BYTES_PER_TOKEN / (conversation.model.per_o200k * conversation.record.bias))
     unquoted = _unquoted(conversation, folds, by)
     indexes = [fold for fold in folds if fold.in_result and _is_index(fold)]
@@ -101,9 +104,8 @@ def _pick(
     for excerpt in ranked(conversation, numbers):
         if excerpt.block not in numbers or excerpt.text in known or excerpt.text in listed:
             continue
-        if (
-            space := space - len(excerpt.text.encode()) - (ROW_BYTES if excerpt.block in headed else HEADING_BYTES)
-        ) < 0:
+        space -= len(excerpt.text.encode()) + (ROW_BYTES if excerpt.block in headed else HEADING_BYTES)
+        if space < 0:
             break
         headed.add(excerpt.block)
         if excerpt.line < 0:
@@ -147,7 +149,7 @@ def _title(conversation: Conversation, block: Block) -> str:
         return f"you wrote in {files}" if call.changes else "you ran" if call.command else f"you sent: {call.label}"
     stale = " (out of date)" if conversation.insight.stale(block.number) else ""
     if command := short_command(call):
-        return f"$ {command} {' failed' if conversation.insight.failed(block.number) else ''}".rstrip() + stale
+        return f"$ {command}{'  failed' if conversation.insight.failed(block.number) else ''}{stale}"
     return (f"read {files}" if call.reads and not call.changes else call.label) + stale
 
 

@@ -218,8 +218,7 @@ class _Ranker:
             own = fading * (max(usual, TYPED) * typed[line] if line in typed else usual)
             own *= REPLACED if self._was_replaced(source, line) else 1
             defines = may_define and definitions_in(line)
-            gap = bare[end:index]
-            if worth and (defines or index - start >= PASSAGE_LINES or "" in gap or len("".join(gap)) > SHORTEST_LINE):
+            if worth and (defines or index - start >= PASSAGE_LINES or _is_break(bare[end:index])):
                 self._add(source, material, start, end, worth)
                 worth = 0
             if defines:
@@ -239,6 +238,10 @@ class _Ranker:
             edited = any(self._was_replaced(source, line.strip()) for line in lines if len(line) >= SHORTEST_LINE)
             place = f"{material.place(start)} since edited".lstrip() if edited else material.place(start)
             self.passages.append(Excerpt(density, source.block.number, _dedented(lines), start, place))
+
+
+def _is_break(gap: list[str]) -> bool:
+    return "" in gap or len("".join(gap)) > SHORTEST_LINE
 
 
 def _dedented(lines: list[str]) -> str:

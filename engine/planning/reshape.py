@@ -12,10 +12,10 @@ from aperture_ctx.engine.planning import notes
 from aperture_ctx.engine.planning.folding import Fold, Folder
 from aperture_ctx.engine.planning.names import names_in
 from aperture_ctx.engine.planning.selection import Selection
-from aperture_ctx.engine.words import Actor, Kind
+from aperture_ctx.engine.words import Kind
 
 LEAST_ROOM = 0.25  # of the allowance; with less left, every index is rebuilt
-TOLERANCE = 1.05
+TOLERANCE = 1.05  # beyond this the text was denser than usual, and is written again shorter
 MOST_INDEXES = 6  # written at one time
 INDEX_TOKENS = 1000  # of the allowance for each index, as each needs a carrier and a frame
 
@@ -47,11 +47,7 @@ def reshape(conversation: Conversation, selection: Selection) -> Shape:
         kept.append(_note(conversation, NoteKind.SUMMARY, host, text, summary))
         folds += others
     if folds:
-        room, in_view = max(0, allowance - notes.spent(kept)), _names_in_view(conversation, kept, away)
-        indexes = _indexes(conversation, folds, room, order.by, in_view)
-        if (tokens := notes.spent(indexes)) > room * TOLERANCE:  # dense text, such as numbers
-            indexes = _indexes(conversation, folds, room * room // tokens, order.by, in_view)
-        kept += indexes
+        kept += _indexes(conversation, selection, folds, kept, _names_in_view(conversation, kept, away))
     return Shape(kept, selection.promoted, selection.pinned)
 
 
@@ -67,9 +63,18 @@ def _names_in_view(conversation: Conversation, kept: list[Note], away: set[int])
     return set().union(*staying, *(names_in(note.content.text) for note in kept))
 
 
-def _indexes(conversation: Conversation, folds: list[Fold], room: int, by: Actor, in_view: set[str]) -> list[Note]:
-    texts = notes.write_indexes(conversation, folds, room, by, in_view)
-    return [_note(conversation, NoteKind.INDEX, fold, text) for fold, text in zip(folds, texts, strict=True)]
+def _indexes(
+    conversation: Conversation, selection: Selection, folds: list[Fold], kept: list[Note], in_view: set[str]
+) -> list[Note]:
+    former = notes.spent(selection.base.shape.notes) - notes.spent(kept)
+
+    def within(room: int) -> list[Note]:
+        texts = notes.write_indexes(conversation, folds, room, selection.order.by, in_view, former)
+        return [_note(conversation, NoteKind.INDEX, fold, text) for fold, text in zip(folds, texts, strict=True)]
+
+    indexes = within(room := max(0, notes.allowance(conversation) - notes.spent(kept)))
+    tokens = notes.spent(indexes)
+    return within(room * room // tokens) if tokens > room * TOLERANCE else indexes
 
 
 def _note(conversation: Conversation, kind: NoteKind, fold: Fold, text: str, summary: Summary | None = None) -> Note:

@@ -57,6 +57,17 @@ def test_the_autopilot_quotes_what_was_written_and_defined(world):
     assert "| def refresh_session(token, grace_seconds):" in notes(agent)
 
 
+def test_restoring_one_round_keeps_the_excerpts_of_the_rest(world):
+    world.configure(ceiling=40_000)
+    agent, work = world.client("claude"), feature()
+    agent.turn("Fix the login", *work, *reads("more", 5))
+    agent.turn("Now the docs")
+    before = note_tokens(agent)
+    agent.restore(work[2])
+    agent.turn("Go on")
+    assert note_tokens(agent) > 0.8 * before
+
+
 def test_with_no_tools_a_note_names_none(world):
     agent, work = world.client("claude", context_tools=False), feature()
     agent.turn("Fix the login", *work)
