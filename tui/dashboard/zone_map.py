@@ -122,6 +122,8 @@ class ZoneMap(Panel):
             for look in order
             if look in sizes
         ]
+        if notes := sum(note.tokens for cut in self._mirror.cuts for note in cut.notes):
+            self._legend.append([Span("notes ", "muted"), Span(tokens(notes))])  # they have no cells of their own
         self._spans = [self._span(self._look(row)) for row in self._cells]
         self.redraw()
 
