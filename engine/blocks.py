@@ -15,7 +15,6 @@ from aperture_ctx.engine.words import Kind
 
 UNCOUNTED = -1
 UNIQUE_ID_LENGTH = 16  # shorter ids, such as call_0, are reused by some servers
-SHORTENED = 0.8
 
 
 class Block(Struct, eq=False, array_like=True, gc=False):
@@ -29,9 +28,9 @@ class Block(Struct, eq=False, array_like=True, gc=False):
     tokens: int = UNCOUNTED
     label: str = ""
 
-    def agrees_with(self, part: Part) -> bool:
-        """Whether a part that has this block's key holds the same text, or what a client shortened it to."""
-        return _checksum(part) == self.checksum or len(part.text) <= self.length * SHORTENED
+    def has_text_of(self, part: Part) -> bool:
+        """For a part that has this block's key."""
+        return _checksum(part) == self.checksum
 
 
 def _checksum(part: Part) -> int:

@@ -1,9 +1,10 @@
 """Finds the conversation that a request belongs to (design, section 3), and keeps the busy ones in memory."""
 
+import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from aperture_ctx.engine import checkpoints, forks
 from aperture_ctx.engine.blocks import Block, on_spine
@@ -11,6 +12,7 @@ from aperture_ctx.engine.conversation import Conversation, World
 from aperture_ctx.engine.dialects import DIALECTS
 from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.history import History, build
+from aperture_ctx.engine.parts import Part
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.record import Record
 from aperture_ctx.engine.request import Request
@@ -22,6 +24,8 @@ KEPT_BYTES = 6 * 1024 * 1024  # of idle histories; in memory they take about fou
 KEPT_CONVERSATIONS = 32
 SHARED_OPENING = 8  # messages; unrelated conversations may well have fewer in common
 IDLE_AFTER = 64  # requests of other conversations
+SHORTENED = 0.8  # of a result's length
+OMISSION = re.compile(r"(?i)truncat|shorten|omitted|masked|cleared|removed|elided|too large|\bcut\b|\.\.\.|…")
 
 
 class Roster:
@@ -83,6 +87,8 @@ class Roster:
         try:
             return self._locate(request)
         except StoreError:
+            if continued := self._continued(self._one_reply_behind(request, 1), request):
+                return continued
             if request.has_replies or request.incoming.checkpoint:
                 raise
             return _reading(self._create(request), request)
@@ -94,19 +100,26 @@ class Roster:
         if params.held_by_server:
             followed = (c for c in self.latest_first() if params.continues and c.record.reply_id == params.continues)
             return _reading(next(followed, None) or self._create(request), request)
-        if not session and (continued := self._continued(self._sharing_an_opening(request), request)):
+        if continued := self._continued(self._one_reply_behind(request, SHARED_OPENING), request):
             return continued
+        relatives = self._relatives(request) if request.has_replies else []
+        # A twin knows less of this history than the conversation that it has been repeating.
+        if continued := self._continued([*reversed(relatives), *self._one_reply_behind(request, 1)], request):
+            return continued
+        if not session and _opens_with_summary(request):
+            compacted = (c for c in self.latest_first() if c.record.compacting and _is_sessionless(c, client))
+            if known := next(compacted, None):
+                return _reading(known, request)
         if not request.has_replies:
             return _reading(self._start(request), request)
 
-        relatives = self._relatives(request)
-        if not session and (continued := self._continued(reversed(relatives), request)):
-            return continued
         conversation = self._create(request)
         inheritances = [(_shared_with(relative, request), relative) for relative in relatives]
         blocks, ancestor = max(inheritances, key=lambda found: _spine_length(found[0]), default=([], None))
         if ancestor and any(block.kind in (Kind.CALL, Kind.REPLY) for block in blocks):
             forks.inherit(conversation, ancestor, blocks)
+            if not session and _is_sessionless(ancestor, client):
+                _follow(conversation, ancestor, request.purpose)
         return _reading(conversation, request)
 
     def _start(self, request: Request) -> Conversation:
@@ -129,25 +142,23 @@ class Roster:
         found = directory.with_session(self.world.database, client, session)
         return self.get(found) if found else None
 
-    def _sharing_an_opening(self, request: Request) -> Iterator[Conversation]:
-        """The quick way to the usual case, in which a request repeats the one before and adds one reply."""
+    def _one_reply_behind(self, request: Request, least: int) -> Iterator[Conversation]:
+        """Those whose last request, of at least so many messages, this one repeats, adding one reply at most."""
         for conversation in self.latest_first():
-            known = conversation.client_messages
-            settled = len(known) - 2  # the last two may have had cache markers
-            alike = len(known) >= SHARED_OPENING and request.messages[:settled] == known[:settled]
-            if alike or request.messages == known:
-                roles = groupby(message.role for message in request.messages[len(known) :])
+            known, messages = conversation.client_messages, request.messages
+            settled = max(len(known) - 2, 0)  # the last two may have had cache markers
+            alike = least <= len(known) <= len(messages) and messages[:settled] == known[:settled]
+            if (alike and messages[len(known) - 1].parts[0].text == known[-1].parts[0].text) or messages == known:
+                roles = groupby(message.role for message in messages[len(known) :])
                 if sum(role is Role.ASSISTANT for role, _ in roles) <= 1:
                     yield conversation
 
     def _continued(self, candidates: Iterable[Conversation], request: Request) -> tuple[Conversation, History] | None:
         """Without a session, a request belongs to the conversation whose last request it extends the most."""
         best = None
-        for conversation in candidates:
-            record = conversation.record
-            if record.session or record.client != request.incoming.profile.name:
-                continue
-            if not best or record.length > best[0].record.length:
+        for conversation in () if request.origin.session else dict.fromkeys(candidates):
+            longer = not best or conversation.record.length > best[0].record.length
+            if longer and _is_sessionless(conversation, request.incoming.profile.name):
                 _, history = _reading(conversation, request)
                 best = (conversation, history) if _extends(conversation, request, history) else best
         return best
@@ -181,6 +192,23 @@ class Roster:
         return Conversation(self.world, profile, record, (), ())
 
 
+def _is_sessionless(conversation: Conversation, client: str) -> bool:
+    return not conversation.record.session and conversation.record.client == client
+
+
+def _opens_with_summary(request: Request) -> bool:
+    opening = takewhile(lambda message: message.role is not Role.ASSISTANT, request.messages)
+    return any(request.incoming.profile.is_summary(part.text) for message in opening for part in message.parts)
+
+
+def _follow(branch: Conversation, ancestor: Conversation, purpose: Purpose) -> None:
+    """With no session, a compaction request and an edit of the last message both look like a fork."""
+    record = ancestor.record
+    record.compacting |= purpose is Purpose.COMPACTION
+    if record.pending and ancestor.history.blocks and ancestor.history.anchor.number in branch.blocks:
+        branch.record.pending = record.pending
+
+
 def _reading(conversation: Conversation, request: Request) -> tuple[Conversation, History]:
     dialect, messages = request.incoming.dialect, request.messages
     if request.params.held_by_server and conversation.record.requests:
@@ -209,11 +237,18 @@ def _extends(conversation: Conversation, request: Request, history: History) -> 
     if not request.has_replies:  # the same opening again is another conversation, unless it is a retry
         return not (record.answered or conversation.in_flight or history.new)
     end = history.place[tip.number]
-    if any(block.kind is Kind.USER and history.place[block.number] < end for block, _ in history.new):
-        opening = history.parts[: history.starts[history.first_reply or 0]]
-        if not any(conversation.profile.is_summary(part.text) for part in opening):
-            return False
-    return all(block.agrees_with(part) for block, part in history.pairs(history.shared))
+    edited = any(block.kind is Kind.USER and history.place[block.number] < end for block, _ in history.new)
+    if edited and not _opens_with_summary(request):
+        return False
+    return all(_agrees(conversation, block, part) for block, part in history.pairs(history.shared))
+
+
+def _agrees(conversation: Conversation, block: Block, part: Part) -> bool:
+    """Whether a part that has this block's key holds the same text, or what a client shortened it to."""
+    if block.has_text_of(part):
+        return True
+    shorter = len(part.text) <= block.length * SHORTENED
+    return shorter and bool(OMISSION.search(part.text) or part.text in conversation.original(block.number).text)
 
 
 def _shared_with(relative: Conversation, request: Request) -> list[Block]:
@@ -222,7 +257,7 @@ def _shared_with(relative: Conversation, request: Request) -> list[Block]:
     blocks = []
     for block, part in relative.read(dialect, (), messages).pairs(0):
         known = block.number in relative.blocks
-        if known and block.agrees_with(part):
+        if known and _agrees(relative, block, part):
             blocks.append(block)
         elif known or on_spine(block.kind, part):
             break
