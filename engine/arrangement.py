@@ -63,8 +63,8 @@ def shape_of(plan: Plan | None, ledger: Ledger, history: History) -> Shape:
 
 def arrange(history: History, ledger: Ledger, previous: Arrangement | None = None) -> Arrangement:
     """Returns `previous` itself if the same entries apply."""
-    plans, answers = ledger.plans_on(history), ledger.answers_on(history)
-    shape = shape_of(plans[-1] if plans else None, ledger, history)
+    plans = ledger.plans_on(history)
+    shape, answers = shape_of(plans[-1] if plans else None, ledger, history), ledger.answers_on(history, plans)
     if previous and (previous.plans, previous.shape.notes, previous.answers) == (plans, shape.notes, answers):
         return previous
     return Arrangement(plans, shape, answers)

@@ -43,7 +43,7 @@ def arrive(conversation: Conversation, request: Request, history: History, retry
         record.requests += 1
         if not history.in_round:
             record.trouble = ""
-        if not (record.untouched or request.params.frozen or conversation.world.settings.mode is Mode.OBSERVE):
+        if not (record.untouched or request.frozen or conversation.world.settings.mode is Mode.OBSERVE):
             _decide(conversation, now)
     record = conversation.record
     record.cache_expires = now + record.cache_seconds if record.cache_seconds else 0.0

@@ -205,7 +205,8 @@ class Conversation:
     def change_model(self, name: str) -> None:
         old, record = self.model, self.record
         record.model, record.cache_expires, record.refused_at = name, 0.0, None
-        record.found_binding = record.refuses_drop_block = False
+        record.found_binding |= old.binds_thinking  # its thinking stays in the history, and it may come back
+        record.refuses_drop_block = False
         if (ratio := self.model.per_o200k / old.per_o200k) != 1:
             rescale(self.blocks.values(), ratio)
             self.backlog.changed(self.blocks.values())
@@ -243,6 +244,9 @@ class Conversation:
     def check_editable(self) -> None:
         if self.record.untouched:
             raise ApertureError(f"This conversation is never rewritten, as {self.record.untouched}.")
+        self.check_has_text()
+
+    def check_has_text(self) -> None:
         if not self.history.blocks:
             raise ApertureError("This conversation's text has expired. Resume it in the client, and it comes back.")
 

@@ -270,6 +270,7 @@ def _has_cut(conversation: Conversation, earlier_entries: int) -> bool:
 
 def _write(outgoing: Outgoing, request: Request, view: View) -> None:
     if len(view.history.messages) > len(request.messages) or not view.arrangement.edits_nothing:
+        view = view.fitted_to(request)
         fields, outgoing.headers = view.fields(request)
         outgoing.body = request.incoming.dialect.join(fields, view.messages(request.params.markers))
         outgoing.info.forwarded_bytes = len(outgoing.body)

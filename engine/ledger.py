@@ -99,14 +99,17 @@ class Ledger:
                 self.plans.pop(entry.plan, None)
 
     def plans_on(self, history: History) -> list[Plan]:
-        return [plan for plan in self.plans.values() if plan.anchor in history.place]
+        """One that was made after a rewind knows nothing of those further on, so it must not take their place."""
+        plans, furthest = [], 0
+        for plan in self.plans.values():
+            if (position := history.place.get(plan.anchor, -1)) >= furthest:
+                plans.append(plan)
+                furthest = position
+        return plans
 
-    def answers_on(self, history: History) -> list[Answer]:
+    def answers_on(self, history: History, plans: list[Plan]) -> list[Answer]:
         answers = (answer for anchor, answer in self.answers.items() if anchor in history.place)
-        return [answer for answer in answers if not answer.plan or self._applies(answer.plan, history)]
-
-    def _applies(self, plan_id: str, history: History) -> bool:
-        return plan_id in self.plans and self.plans[plan_id].anchor in history.place
+        return [answer for answer in answers if not answer.plan or self.plans.get(answer.plan) in plans]
 
     def notes_of(self, plan: Plan | None, history: History) -> list[Note]:
         notes = (self.notes.get(note_id) for note_id in (plan.notes if plan else ()))

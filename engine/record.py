@@ -76,7 +76,7 @@ class Record(Struct, kw_only=True, omit_defaults=True):
     looked_at: int = 0  # the size at which the autopilot last found no cut to make
     suggested_in: tuple[int, int, bool] | None = None  # the turn, the cuts so far, and whether past the hard threshold
     refusals: int = 0
-    found_binding: bool = False  # the provider binds thinking, though the model is not known to
+    found_binding: bool = False  # some of its thinking is bound, even if this model is not known to bind any
     refuses_drop_block: bool = False
 
     account: Account = field(default_factory=Account)

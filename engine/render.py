@@ -1,5 +1,6 @@
 """view = render(history, ledger). Pure: the same history and ledger give the same bytes."""
 
+from copy import copy
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any
@@ -39,9 +40,17 @@ class View:
             chunks.insert(first_reply, _promoted(history, arrangement))
         return [piece.raw for piece in history.dialect.arrange(list(chain.from_iterable(chunks)))]
 
+    def fitted_to(self, request: Request) -> "View":
+        """A request that cannot ask the provider to drop invalid thinking must go without it."""
+        if request.params.can_drop_thinking or not self.arrangement.drop_block:
+            return self
+        arrangement = copy(self.arrangement)
+        arrangement.removed_thinking, arrangement.drop_block = arrangement.lost_thinking, False
+        return _view(self.history, arrangement, [])
+
     def fields(self, request: Request) -> tuple[Fields, dict[str, str]]:
         """The request's other fields as they go out, and the headers to set."""
-        if self.arrangement.drop_block and request.params.can_drop_thinking:
+        if self.arrangement.drop_block:
             return self.history.dialect.ask_to_drop_thinking(request.fields, request.incoming.headers)
         return request.fields, {}
 
@@ -51,9 +60,13 @@ def render(history: History, ledger: Ledger, previous: View | None = None) -> Vi
     arrangement = arrange(history, ledger, previous.arrangement if previous else None)
     if arrangement.edits_nothing:
         return View(history, arrangement, [])
-    chunks = []
     if previous and arrangement is previous.arrangement:
-        chunks = previous.chunks[: None if previous.history is history else history.shared]
+        return _view(history, arrangement, previous.chunks[: None if previous.history is history else history.shared])
+    return _view(history, arrangement, [])
+
+
+def _view(history: History, arrangement: Arrangement, chunks: list[list[Piece]]) -> View:
+    """`chunks` are those of the first messages."""
     for index in range(len(chunks), len(history.messages)):
         chunks.append(_pieces(history, index, _edits(history, arrangement, index)))
     return View(history, arrangement, chunks)

@@ -42,6 +42,12 @@ class Request:
         return any(message.role is Role.ASSISTANT for message in self.messages)
 
     @property
+    def frozen(self) -> bool:
+        """No new edit may start on it. One that ends with a server tool's call continues a paused turn."""
+        last = self.messages[-1]
+        return self.params.frozen or (last.role is Role.ASSISTANT and any(p.fixed and p.tool for p in last.parts))
+
+    @property
     def purpose(self) -> Purpose:
         return PURPOSES.get(self.incoming.endpoint, self.origin.purpose)
 

@@ -54,7 +54,7 @@ def _task(conversation: Conversation, older: Older, focus: str) -> str:
 
 def question(conversation: Conversation, request: Request, reply: Reply | None, older: Older, focus: str) -> Question:
     """The latest view, as much of it as fits, so that the provider reads it from its cache; and then the task."""
-    history, dialect, view = conversation.history, conversation.history.dialect, conversation.view
+    history, dialect, view = conversation.history, conversation.history.dialect, conversation.view.fitted_to(request)
     task = Content(
         f"[Aperture, not the user: the context is being compacted.\n{_task(conversation, older, focus)}\n"
         "Reply with the summary alone, as plain text. Do not call any tool, and do not go on with the work.]"
@@ -75,8 +75,8 @@ def question(conversation: Conversation, request: Request, reply: Reply | None, 
         last.insert(0, dialect.say(Role.ASSISTANT, Content(reply.text)))
     else:
         count = history.index_at(end)
-        view = View(conversation.read(dialect, history.head_parts, history.messages[:count]), view.arrangement, [])
-        view.chunks = conversation.view.chunks[:count]
+        shorter = conversation.read(dialect, history.head_parts, history.messages[:count])
+        view = View(shorter, view.arrangement, view.chunks[:count])
         if history.marks and history.marks[-1] >= end:  # the cache is only searched from a marker
             marker = history.parts[history.marks[-1]].marker
             last, markers = dialect.edit(dialect.read(last[0]), {0: Edit(marker=marker)}), markers + 1

@@ -90,10 +90,6 @@ def _is_automatic(conversation: Conversation) -> bool:
     return in_auto_mode and acts_by_itself(conversation) and not conversation.record.untouched
 
 
-def _passes(conversation: Conversation, tokens: float) -> bool:
-    return conversation.used_at_most >= tokens and conversation.used >= tokens
-
-
 def _worth_summarising(conversation: Conversation, by: Actor, now: float) -> Older | None:
     older = older_part(conversation, commits.outlook(conversation, now), by)
     return older if older and older.tokens - older.summary_tokens >= conversation.budget.tokens * LEAST_GAIN else None
@@ -124,7 +120,7 @@ class Summariser:
 
     def arrived(self, conversation: Conversation, request: Request, retry: bool) -> Job | None:
         """After the autopilot has seen a main request. Returns the job that it should wait for, if it would not fit."""
-        incoming = request.incoming
+        incoming, frozen = request.incoming, request.frozen
         request = replace(request, incoming=replace(incoming, body=b""), messages=[])
         request.fields = {
             name: raw.copy() for name, raw in request.fields.items() if name != incoming.dialect.array_key
@@ -133,8 +129,8 @@ class Summariser:
         course.request, course.replying, course.reply = request, True, None
         if not retry:
             course.held = False
-            crowded = _passes(conversation, conversation.budget.hard) and _is_automatic(conversation)
-            if (crowded or course.wish is not None) and not request.params.frozen:
+            crowded = conversation.has_reached(conversation.budget.hard) and _is_automatic(conversation)
+            if (crowded or course.wish is not None) and not frozen:
                 attempt(conversation, self._relieve, incoming.at)
         return course.job if course.held else None
 

@@ -26,13 +26,9 @@ def thinking_lost(conversation: Conversation, base: Arrangement, untouched: Line
     """`untouched` is the start of the view, up to the cut's first edit."""
     history, layout, record = conversation.history, conversation.layout, conversation.record
     valid = {item.number for item in untouched if isinstance(item, Block)}
-    anchor = history.anchor.number
-    invalid = {
-        number
-        for number, block in conversation.blocks.items()
-        # A branch that leaves this history after the anchor gets the cut too.
-        if block.kind is Kind.THINKING and (number in history.place or number > anchor) and number not in valid
-    } - base.removed_thinking
+    # Also what this history lacks: the client may send it again, or return to another branch through the anchor.
+    thinking = {number for number, block in conversation.blocks.items() if block.kind is Kind.THINKING}
+    invalid = thinking - valid - base.removed_thinking
     in_round = invalid.intersection(layout.open_round.numbers) if layout.open_round else set()
 
     if history.dialect.drops_thinking_unasked:
