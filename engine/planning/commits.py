@@ -30,8 +30,7 @@ def outlook(conversation: Conversation, now: float) -> Arrangement:
 
 def preview(conversation: Conversation, order: Order, now: float) -> Draft:
     """The draft's order has its summaries scored and completed."""
-    if not conversation.history.blocks:
-        raise ApertureError("This conversation's text has expired. Resume it in the client, and it comes back.")
+    conversation.check_has_text()
     base = outlook(conversation, now)
     draft = work_out(conversation, quality.scored(conversation, order, base), now, base)
     quality.check_saving(conversation, draft)
@@ -64,7 +63,11 @@ def commit(conversation: Conversation, order: Order, now: float) -> Draft:
     draft = preview(conversation, order, now)
     _check_fit(conversation, draft)
     if not draft.changes_nothing:
-        conversation.record.pending += (draft.order,)
+        orders = (*conversation.record.pending, draft.order)
+        beyond_shape = any(each.undo or each.recall or each.back_to for each in orders)
+        # Orders that cancel each other would still cost the thinking after them.
+        cancelled = len(orders) > 1 and not beyond_shape and draft.after.shape == conversation.arrangement.shape
+        conversation.record.pending = () if cancelled else orders
     return draft
 
 

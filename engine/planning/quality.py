@@ -3,6 +3,7 @@
 What a tool printed is only ever added to a summary of results, which sits in a result (design, rule 7).
 """
 
+from collections import Counter
 from itertools import groupby
 
 from msgspec.structs import replace
@@ -15,16 +16,17 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.ledger import Note, NoteKind
 from aperture_ctx.engine.orders import Numbers, Order, Summary
 from aperture_ctx.engine.parts import Content
-from aperture_ctx.engine.planning.facts import Fact, Reading, Topic, facts_of, facts_of_summary
+from aperture_ctx.engine.planning.facts import STEM, Fact, Reading, Topic, facts_of, facts_of_summary, stems_of
 from aperture_ctx.engine.planning.planner import Draft
 from aperture_ctx.engine.planning.selection import Selection, listed
 from aperture_ctx.engine.protocol.records import Quality
-from aperture_ctx.engine.words import Actor
+from aperture_ctx.engine.words import Actor, Kind
 
 LARGEST = 0.1  # of the budget; additions stop here, so that summaries of summaries cannot grow for ever
 LARGEST_TOKENS = 12_000
 WORTH_ADDING = 1 / 3  # of what leaves the view
 LISTED_MISSING = 12
+SUBJECTS = 12
 LEFT_OUT = "More of it is in the archived originals."
 
 
@@ -98,10 +100,18 @@ def _lines(added: list[Fact], earlier_is_cut: bool) -> list[str]:
 def _quality(conversation: Conversation, numbers: Numbers, text: str, facts: list[Fact], missed: list[Fact]) -> Quality:
     originals = sum(conversation.blocks[number].tokens for number in numbers)
     return Quality(
-        kept=1 - len(missed) / len(facts) if facts else 1.0,
+        kept=1 - len(missed) / len(facts) if facts else _subjects_kept(conversation, numbers, text),
         ratio=conversation.weigh(Content(text)) / max(originals, 1),
         missing=[one_line(fact.text) for fact in missed[:LISTED_MISSING]],
     )
+
+
+def _subjects_kept(conversation: Conversation, numbers: Numbers, text: str) -> float:
+    """For talk that holds no fact: the share of the long words that recur in most of its messages."""
+    spoken = (number for number in sorted(numbers) if conversation.blocks[number].kind in (Kind.USER, Kind.REPLY))
+    stems = Counter(stem for number in spoken for stem in sorted(stems_of(conversation.history.part(number).text)))
+    subjects = [stem for stem, messages in stems.most_common() if messages > 1 and len(stem) >= STEM][:SUBJECTS]
+    return len(stems_of(text).intersection(subjects)) / len(subjects) if subjects else 1.0
 
 
 def edited(conversation: Conversation, base: Arrangement, number: int, text: str) -> Order:

@@ -65,7 +65,9 @@ def _run_all(conversation: Conversation, handoffs: list[Handoff], now: float) ->
 def _run(conversation: Conversation, call: ToolCall, room: int, now: float) -> Content:
     if call.arguments is None:
         return Content(COMPUTED_ARGUMENTS)
+    staged = conversation.record.staged
     try:
         return RUNNERS[call.tool](conversation, Arguments(call.tool, call.arguments), room, now)
     except ApertureError as error:
+        conversation.record.staged = staged
         return Content(f"Nothing was done. {error}")
