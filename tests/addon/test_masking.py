@@ -39,6 +39,18 @@ def test_paths(path, masked):
     assert masking.masked_path(path) == masked
 
 
+def test_a_long_random_word_in_a_path_is_masked_unless_it_names_the_model():
+    word, uuid = "a1b2c3d4e5f6a7b8c9d0e1", "123e4567-e89b-12d3-a456-426614174000"
+    assert masking.masked_path(f"/v1/{word}/gw-{uuid}/v1/messages") == "/v1/***/***/v1/messages"
+    for path in (
+        f"/openai/deployments/{word}/chat/completions",
+        "/v1/projects/shop-123456/locations/us-east5/publishers/anthropic/models/claude-opus-5-6@20261201:rawPredict",
+        "/model/us.anthropic.claude-opus-5-6-v1%3A0/invoke-with-response-stream",
+        "/v1internal:streamGenerateContent",
+    ):
+        assert masking.masked_path(path) == path
+
+
 def test_an_error_that_quotes_the_key_is_scrubbed():
     secrets = [(b"Authorization", b"Bearer sk-0123456789")]
     text = masking.scrubbed("Bearer sk-0123456789 and abcdefghij are wrong", secrets, "/x?key=abcdefghij")

@@ -153,6 +153,7 @@ def test_a_dead_upstream_gives_502_and_the_same_connection_works_once_it_is_back
         with httpx2.Client(http2=True, proxy=proxy.url, verify=trust) as client:
             answer = client.post(f"https://localhost:{port}/v1/messages", content=question())
             assert (answer.status_code, answer.http_version) == (502, "HTTP/2")
+            assert "No answer came from the provider" in answer.json()["error"]["message"]
             info = last_exchange()
             assert (info.status, "No answer from localhost" in info.remark) == (-1, True)
             with Upstream(port, certificate):
