@@ -144,7 +144,8 @@ def _holder(history: History, arrangement: Arrangement, position: int) -> int | 
     for at in range(position, -1, -1):
         part = history.parts[at]
         able = part.kind is not Kind.THINKING and not part.fixed and (part.text.strip() or part.kind is Kind.RESULT)
-        if able and _stays_in_place(history, arrangement, at):
+        # A system message may have to move past a marker with a shorter lifetime.
+        if able and history.role_at(at) is not Role.SYSTEM and _stays_in_place(history, arrangement, at):
             return at
     return None
 

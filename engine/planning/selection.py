@@ -31,13 +31,13 @@ class Selection:
         self.promoting = self._promoting()
         self._pin()
         self.summarised: list[Numbers] = []  # for each summary of the order
-        taken = self.returning | self.promoting
+        self._taken = self.returning | self.promoting  # by another action of this order
         for summary in order.compress:
-            self.summarised.append(frozenset(self._leaving(summary.ids - taken, summarised=True)))
-            taken |= self.summarised[-1]
+            self.summarised.append(frozenset(self._leaving(summary.ids, summarised=True)))
+            self._taken |= self.summarised[-1]
         pairs = zip(order.compress, self.summarised, strict=True)
         self.summaries = [Summary(numbers, summary.text, summary.quality) for summary, numbers in pairs if numbers]
-        self.archiving = self._leaving(order.archive - taken, summarised=False) - taken
+        self.archiving = self._leaving(order.archive, summarised=False)
         leaving = self.archiving.union(*(summary.ids for summary in self.summaries))
         self.pinned = {number: by for number, by in self.pinned.items() if number not in leaving}
         # A round stays together, so one that loses a result goes back to its place.
@@ -114,18 +114,21 @@ class Selection:
     def _leaving(self, numbers: Numbers, summarised: bool) -> set[int]:
         leaving: set[int] = set()
         already: list[int] = []
+        numbers -= self._taken
         for unit in self._units(numbers):
             notes = [self._out.get(number) for number in unit.numbers]
             kinds = {note.kind for note in notes if note}
             # Work that the user went back from must not return by way of a summary.
             if NoteKind.RETURN in kinds or (not summarised and (all(notes) or NoteKind.SUMMARY in kinds)):
                 already += numbers.intersection(unit.numbers)
+            elif unit.calls and all(notes):
+                leaving.update(unit.numbers)  # a folded round cannot be shared between two notes
             else:
                 leaving.update(self._leaving_of(unit, numbers, summarised))
         recalled = {number for note in self.base.shape.notes for number in note.about}
         if not leaving:
             self._skip("already archived", set(already) - recalled)
-        return leaving
+        return leaving - self._taken
 
     def _leaving_of(self, unit: Unit, numbers: Numbers, summarised: bool) -> list[int]:
         picked = [block for block in unit.blocks if block.number in numbers]
@@ -153,11 +156,14 @@ class Selection:
         results = {call.number: self.layout.results[call.number] for call in unit.calls}
         every_call = all(call in meant or all(r.number in self._out for r in results[call]) for call in results)
         calls_too = any(block.kind is Kind.CALL for block in picked)
-        if every_call and calls_too and not objections and self.layout.can_leave_whole(unit):
+        free = not objections and self._taken.isdisjoint(unit.numbers)
+        if every_call and calls_too and free and self.layout.can_leave_whole(unit):
             return unit.numbers
+        closing = unit is self.layout.open_round and self.order.by is Actor.USER  # by the time it is carried out
         stubbed = []
         for result in (result for call in meant for result in results[call] if result.number not in objections):
-            if result.tokens >= SMALLEST_STUBBED or self.order.named.intersection((result.number, result.call)):
+            named = self.order.named.intersection((result.number, result.call))
+            if result.tokens >= SMALLEST_STUBBED or named or closing:
                 stubbed.append(result.number)
             else:
                 self._skip("smaller than a note about it would be", [result.number])

@@ -9,7 +9,7 @@ from aperture_ctx.engine.errors import StoreError
 from aperture_ctx.engine.protocol.commands import GetOverview, Propose
 from aperture_ctx.engine.protocol.records import Actions, Compress
 from aperture_ctx.engine.store import directory
-from kit import SDKS, context, read
+from kit import SDKS, context, read, shell
 
 
 @pytest.fixture(params=SDKS)
@@ -169,3 +169,36 @@ def test_a_summary_of_prose_with_no_facts_is_scored_by_its_subjects(world):
     actions = (Actions(compress=[Compress(replies, text)]) for text in texts)
     poor, good = (chat.ask(Propose, actions=each, then="preview").plan.quality.kept for each in actions)
     assert poor < 0.25 < 0.5 < good
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_a_summary_of_one_result_inside_an_archived_range_stays_in_a_result(client, at_once):
+    old, _ = two_tasks(client)
+    archive, summary = client.rounds(*old), Compress([client.row(old[1]).id], "It only sets up routes.")
+    if not at_once:
+        client.commit(archive=archive)
+    client.commit(archive=archive if at_once else [], compress=[summary])
+    view = client.turn("Go on")
+    assert view.of("result").has(summary.summary)
+    assert seen(client, old) == []
+
+
+def test_the_user_can_archive_a_small_result_of_the_newest_round(client):
+    client.say("Look")
+    client.step(call := shell("pwd", lines=1))
+    client.answer()
+    first, last = client.rounds(call)[0], client.rounds(call)[-1]
+    client.commit(archive=[f"{first}-{last}"])
+    client.turn("Go on")
+    assert client.row(call).state == "archived"
+
+
+def test_a_marker_does_not_move_to_a_system_message_which_may_itself_have_to_move(world):
+    claude = world.client("messages-sdk")
+    claude.say("Begin")
+    claude.history.append({"role": "system", "content": [{"type": "text", "text": "Be brief."}]})
+    claude.answer("A long answer. " * 200)
+    claude.turn("Go on")
+    claude.history[2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    claude.commit(archive=[claude.row("A long answer.").id])
+    assert not any(part.marker for part in claude.turn("And on").holding("Be brief."))
