@@ -68,7 +68,7 @@ def write_indexes(
         recaps = "".join(bodies.values())
         for number, excerpts in _pick(conversation, homes, space, {*in_view, *names_in(recaps)}, recaps).items():
             bodies[homes[number]] += _quoted(conversation, conversation.blocks[number], excerpts)
-    return [_index(conversation, f, bodies[f]) if f in bodies else _stub(conversation, f) for f in folds]
+    return [_index(conversation, f, bodies[f]) if f in bodies else _stub(conversation, f, by) for f in folds]
 
 
 def _is_index(fold: Fold) -> bool:
@@ -175,8 +175,8 @@ def _index(conversation: Conversation, fold: Fold, body: str) -> str:
     return f"{opening}{caution}{body}{ending}\n]" if caution and not ending else f"{opening}{caution}{body}{ending}]"
 
 
-def _stub(conversation: Conversation, fold: Fold) -> str:
-    if fold.in_result and not conversation.record.answered and fold.at in conversation.history.trailing:
+def _stub(conversation: Conversation, fold: Fold, by: Actor) -> str:
+    if by is Actor.AUTOPILOT and fold.in_result and fold.at in conversation.history.trailing:
         return _ends(conversation, fold)
     recall = f' context_recall(ids=["{ids.name(fold.at.number if fold.in_result else fold.blocks[-1].number)}"])'
     way_back = f"{recall} brings it back." if conversation.record.has_tools else ""
