@@ -46,6 +46,7 @@ def info(conversation: Conversation) -> ConversationInfo:
         summarising=conversation.summarising,
         untouched=record.untouched,
         trouble=record.trouble,
+        session=record.session,
     )
 
 

@@ -53,6 +53,7 @@ class ConversationInfo(Struct, kw_only=True):
     summarising: bool = False
     untouched: str = ""  # why this conversation is never rewritten, if so
     trouble: str = ""  # the latest fault, until it is mended
+    session: str = ""  # the client's own id for it, if it sends one
 
 
 class BlockRow(Struct, frozen=True):
