@@ -73,6 +73,7 @@ class Params(Struct, frozen=True, kw_only=True):
     continues: str = ""  # the id of the reply that such a request follows
     frozen: bool = False  # must match an earlier request, so no new edit may start here
     can_drop_thinking: bool = False  # the provider can be left to drop thinking that a cut made invalid
+    streams_by_path: bool = False  # its path asks for a streamed reply
 
 
 class Reply(Struct, kw_only=True):

@@ -72,6 +72,7 @@ class Gemini(Dialect):
             cache_seconds=CACHE_SECONDS,
             held_by_server="it builds on cached content" if field(request, "cachedContent") else "",
             frozen=bool(field(request, "continuationToken")),
+            streams_by_path=":streamGenerateContent" in path,
         )
 
     def parse(self, raw: bytes) -> Message:
