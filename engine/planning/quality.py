@@ -130,16 +130,18 @@ def edited(conversation: Conversation, base: Arrangement, number: int, text: str
 
 def check_saving(conversation: Conversation, draft: Draft) -> None:
     """The user may trade room for a fuller text, so theirs need only be smaller than the originals."""
-    texts = {summary.text for summary in draft.order.compress}
+    asked = {summary.text: summary.ids for summary in draft.order.compress}
     for note in draft.plan.written:
-        if note.kind is NoteKind.SUMMARY and note.source in texts:
-            replaced = size_in_view(conversation, draft.before, frozenset((*note.hides, *note.held)))
-            replaced -= sum(conversation.blocks[number].tokens for number in note.held)
+        if note.kind is NoteKind.SUMMARY and note.source in asked:
+            # Some of its blocks may stand behind a stub of their own.
+            hidden = asked[note.source].intersection(draft.after.hidden).union(note.hides)
+            replaced = size_in_view(conversation, draft.before, hidden.union(note.held))
+            replaced = max(0, replaced - sum(conversation.blocks[number].tokens for number in note.held))
             if draft.order.by is Actor.USER:
-                replaced = sum(conversation.blocks[number].tokens for number in note.hides)
+                replaced = sum(conversation.blocks[number].tokens for number in hidden)
             if note.tokens >= replaced:
                 raise ApertureError(
-                    f"The summary of {listed(note.hides)} saves nothing: with its frame it takes"
+                    f"The summary of {listed(hidden)} saves nothing: with its frame it takes"
                     f" {ids.short(note.tokens)} tokens, and it replaces {ids.short(replaced)}."
                     " Write a shorter one, or give it more blocks."
                 )

@@ -202,3 +202,13 @@ def test_a_marker_does_not_move_to_a_system_message_which_may_itself_have_to_mov
     claude.history[2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
     claude.commit(archive=[claude.row("A long answer.").id])
     assert not any(part.marker for part in claude.turn("And on").holding("Be brief."))
+
+
+def test_a_summary_is_weighed_against_all_that_it_replaces(world):
+    chat = world.client("chat-sdk")
+    chat.turn("Tell me a story", answer="Once upon a time. " * 500)
+    chat.turn("Where am I?", call := shell("pwd", lines=1), answer="At home.")
+    chat.turn("Tidy up")
+    story, last = chat.row("Tell me a story").id, chat.row(call).id
+    chat.commit(compress=[Compress([story, f"{story}-{last}"], "A story was told at some length. " * 20)])
+    assert not chat.turn("Go on").has("Once upon a time. " * 50)
