@@ -1,5 +1,6 @@
 """What the ledger entries that apply to a history add up to."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from aperture_ctx.engine.blocks import Block
@@ -70,5 +71,5 @@ def arrange(history: History, ledger: Ledger, previous: Arrangement | None = Non
     return Arrangement(plans, shape, answers)
 
 
-def size(lineup: Lineup) -> int:
-    return sum([item.tokens for item in lineup])
+def size(items: Iterable[Block | Note]) -> int:
+    return sum([item.tokens for item in items])

@@ -1,6 +1,7 @@
 """A plan before it is worked out: who wants what. These types are a stored format."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -71,16 +72,11 @@ def order_from(actions: Actions, by: Actor, last: int, reason: str = "") -> Orde
     if any(not item.summary.strip() for item in actions.compress):
         raise ApertureError("A summary is empty. Write one, or archive the blocks instead.")
     leaving = [*actions.archive, *(word for item in actions.compress for word in item.ids)]
-    chosen = {name: numbers_in(getattr(actions, name), last) for name in SELECTIONS}
+    chosen: dict[str, Any] = {name: numbers_in(getattr(actions, name), last) for name in SELECTIONS}
     return Order(
         by=by,
         reason=reason,
         compress=tuple(Summary(numbers_in(item.ids, last), item.summary.strip()) for item in actions.compress),
         named=frozenset(span.start for span in ids.parse_spans(leaving, last) if len(span) == 1),
-        archive=chosen["archive"],
-        restore=chosen["restore"],
-        promote=chosen["promote"],
-        recall=chosen["recall"],
-        pin=chosen["pin"],
-        unpin=chosen["unpin"],
+        **chosen,
     )

@@ -15,6 +15,7 @@ from aperture_ctx.engine.calls.call import UNPRINTABLE
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.planning import commits
+from aperture_ctx.engine.planning.price import HEAD_KINDS
 from aperture_ctx.engine.protocol.records import Hit
 from aperture_ctx.engine.reports import state_of
 from aperture_ctx.engine.store.search import TextIndex
@@ -28,7 +29,6 @@ WEIGHED = 100  # matches that are compared, of the likeliest blocks
 WEIGHED_LINES = 40  # of each block
 WINDOW, LEAD = 200, 60  # characters shown of a long line, and how many of them come before the match
 OWN_CALL = re.compile(rf"(?:^|; )(?:{'|'.join(TOOLS)})\b")  # in a label, which a block keeps when it is gone
-HEAD_KINDS = (Kind.SYSTEM, Kind.TOOLS)
 
 
 class Match(NamedTuple):

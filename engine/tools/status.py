@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from itertools import groupby
 
 from aperture_ctx.engine import ids
+from aperture_ctx.engine.arrangement import size
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.layout import Unit
@@ -18,7 +19,7 @@ from aperture_ctx.engine.protocol.records import Actions
 from aperture_ctx.engine.tools.arguments import Arguments
 from aperture_ctx.engine.tools.plan import order_for, price_in_words
 from aperture_ctx.engine.tools.room import lines_within, weight
-from aperture_ctx.engine.tools.survey import Survey, counted, size, span_of
+from aperture_ctx.engine.tools.survey import Survey, counted, span_of
 from aperture_ctx.engine.words import Actor, Kind, Mode, Zone
 
 LONGEST_ANSWER = 1400

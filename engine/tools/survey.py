@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from aperture_ctx.engine import ids
+from aperture_ctx.engine.arrangement import size
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Effect
-from aperture_ctx.engine.calls.call import one_line
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.layout import Unit
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.planning import commits
+from aperture_ctx.engine.planning.recap import clipped
 from aperture_ctx.engine.planning.selection import Selection
 from aperture_ctx.engine.words import Actor, Kind
 
@@ -32,14 +33,6 @@ WORK = {
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def size(blocks: Iterable[Block]) -> int:
-    return sum(block.tokens for block in blocks)
-
-
-def _clipped(text: str, width: int) -> str:
-    return text if len(text) <= width else f"{text[: width - 1].rstrip()}…"
 
 
 def span_of(units: Sequence[Unit]) -> str:
@@ -74,7 +67,7 @@ class Survey:
         return self.insight.heat(number) <= COLD or bool(self.insight.stale(number))
 
     def label(self, block: Block) -> str:
-        return _clipped(self.conversation.label(block), LABEL_WIDTH)
+        return clipped(self.conversation.label(block), LABEL_WIDTH)
 
     def stretch(self, units: Sequence[Unit]) -> str:
         """What several units weigh and hold."""
@@ -95,7 +88,7 @@ class Survey:
                 files.update(dict.fromkeys(map(posixpath.basename, (*call.reads, *call.changes)), block.tokens))
         facts = [
             ", ".join(counted(counts[work], work) for work, _ in weights.most_common(2)),
-            " ".join(_clipped(one_line(name), LABEL_WIDTH // 2) for name, _ in files.most_common(3)),
+            " ".join(clipped(name, LABEL_WIDTH // 2) for name, _ in files.most_common(3)),
         ]
         largest = max((b for b in blocks if b.kind is not Kind.THINKING), key=lambda b: b.tokens, default=None)
         if largest and largest.tokens >= max(NOTABLE[0] * size(blocks), NOTABLE[1]):
