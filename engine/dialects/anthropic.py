@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from aperture_ctx.engine.dialects import common
 from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import FILE_ID, PDF, UNEDITED, marked, marker_of
+from aperture_ctx.engine.dialects.failures import error_of
 from aperture_ctx.engine.dialects.wire import (
     Json,
     canonical,
@@ -26,7 +27,7 @@ from aperture_ctx.engine.dialects.wire import (
     with_fields,
     without,
 )
-from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Image, Message, Params, Part, Refusal, Reply
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Image, Message, Params, Part, Reply
 from aperture_ctx.engine.protocol.records import Usage
 from aperture_ctx.engine.words import Kind, Role
 
@@ -157,9 +158,8 @@ class Anthropic(Dialect):
         binding = dig(dict, thinking, "block_binding") | {"prefix_mismatch_behavior": "drop_block"}
         fields = with_fields(fields, {"thinking": thinking | {"block_binding": binding}})
         if dig(str, field(fields, "anthropic_version")).startswith("bedrock"):
-            return with_fields(
-                fields, {"anthropic_beta": _with_binding(dig(list, field(fields, "anthropic_beta")))}
-            ), {}
+            betas = dig(list, field(fields, "anthropic_beta"))
+            return with_fields(fields, {"anthropic_beta": _with_binding(betas)}), {}
         betas = headers.get("anthropic-beta", "").replace(",", " ").split()
         return fields, {"anthropic-beta": ",".join(_with_binding(betas))}
 
@@ -177,7 +177,7 @@ class Anthropic(Dialect):
         usage: Json = {}
         texts = []
         for event in events:
-            reply.error = common.error_of(event) or reply.error
+            reply.error = error_of(event) or reply.error
             message = dig(dict, event, "message") or event
             reply.id = dig(str, message, "id") or reply.id
             usage |= {key: value for key, value in dig(dict, message, "usage").items() if value is not None}
@@ -192,9 +192,6 @@ class Anthropic(Dialect):
         reply.usage = _usage(usage) if "input_tokens" in usage else None
         reply.complete &= not reply.error
         return reply
-
-    def refusal(self, status: int, body: str) -> Refusal | None:
-        return common.refusal_of(status, body)
 
 
 def _model_in(path: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from aperture_ctx.engine.dialects.failures import refusal_of
 from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Refusal, Reply
 from aperture_ctx.engine.words import Kind, Role
 
@@ -119,6 +120,6 @@ class Dialect(ABC):
     def read_reply(self, events: Iterable[Any]) -> Reply:
         """From a stream's decoded events, or from one plain body. Never raises, whatever they hold."""
 
-    @abstractmethod
     def refusal(self, status: int, body: str) -> Refusal | None:
         """None unless the provider refused the request for what it holds."""
+        return refusal_of(status, body)

@@ -9,6 +9,7 @@ from typing import Any
 from aperture_ctx.engine.dialects import common, openai
 from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_fields
 from aperture_ctx.engine.dialects.common import PDF, UNEDITED
+from aperture_ctx.engine.dialects.failures import error_of
 from aperture_ctx.engine.dialects.wire import (
     Json,
     canonical,
@@ -22,7 +23,7 @@ from aperture_ctx.engine.dialects.wire import (
     with_fields,
     without,
 )
-from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Refusal, Reply
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Reply
 from aperture_ctx.engine.words import Kind, Role
 
 REASONING_TEXTS = ("reasoning_content", "reasoning", "reasoning_text")
@@ -91,7 +92,7 @@ class Chat(Dialect):
         texts = []
         for event in events:
             reply.id = dig(str, event, "id") or reply.id
-            reply.error = common.error_of(event) or reply.error
+            reply.error = error_of(event) or reply.error
             if usage := dig(dict, event, "usage"):
                 reply.usage = openai.usage_of(usage, "prompt", "completion")
             for choice in dig(list, event, "choices"):
@@ -103,9 +104,6 @@ class Chat(Dialect):
         reply.text = "".join(texts)
         reply.complete &= not reply.error
         return reply
-
-    def refusal(self, status: int, body: str) -> Refusal | None:
-        return common.refusal_of(status, body)
 
 
 def _block_part(block: Json, role: Role) -> Part:

@@ -1,6 +1,5 @@
-"""What the APIs have in common: kinds of text, media, cache markers, calls, refusals."""
+"""What the APIs have in common: kinds of text, media, cache markers, calls."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from aperture_ctx.engine.dialects.wire import (
     string,
     without,
 )
-from aperture_ctx.engine.parts import Content, Edit, Image, Part, Refusal
+from aperture_ctx.engine.parts import Content, Edit, Image, Part
 from aperture_ctx.engine.words import Kind, Role
 
 ROLES = {
@@ -42,13 +41,6 @@ FILE_ID = "file-id:"  # in `Image.url`, before the id of a file that the provide
 CACHE_CONTROL, BREAKPOINT = MARKER_KEYS = "cache_control", "prompt_cache_breakpoint"
 LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43200}
 OPAQUE_KEYS = frozenset({"encrypted_content", "encrypted_index", "signature", "fingerprint", "thoughtSignature"})
-
-TOO_LONG = re.compile(
-    r"prompt is too long|input is too long|context[_ ]length|context (window|limit|size)|request_too_large"
-    r"|max_prompt_tokens|exceeds the maximum number of tokens",
-    re.IGNORECASE,
-)
-ABOUT_THE_ACCOUNT = re.compile(r"API[_ ]key|credit balance|usage limits|location is not supported", re.IGNORECASE)
 
 
 def unknown_part(block: Json, *, call_id: str = "", tool: str = "") -> Part:
@@ -193,26 +185,3 @@ def _may_be(is_result: Callable[[bytes], bool], raw: bytes) -> bool:
         return is_result(raw)
     except MALFORMED:
         return True
-
-
-def error_of(event: Any) -> str:
-    """The message of an event or body that reports an error, in any of the providers' shapes."""
-    error = event.get("error") if isinstance(event, dict) else None
-    if error:
-        return dig(str, error) or dig(str, error, "message") or dig(str, error, "type") or "unknown error"
-    return (dig(str, event, "message") or "unknown error") if dig(str, event, "type") == "error" else ""
-
-
-def refusal_of(status: int, body: str) -> Refusal | None:
-    """Gateways pass on the errors of whichever provider is behind them, so one reading serves every API."""
-    if status == 413:
-        return Refusal.TOO_LONG
-    if status not in (400, 422) and not (status == 404 and "Items are not persisted" in body):
-        return None
-    if "bound to a different conversation" in body:
-        return Refusal.BOUND_THINKING
-    if "block_binding" in body or "thinking-binding-controls" in body:
-        return Refusal.NO_DROP_BLOCK
-    if TOO_LONG.search(body):
-        return Refusal.TOO_LONG
-    return None if ABOUT_THE_ACCOUNT.search(body) else Refusal.OTHER

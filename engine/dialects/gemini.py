@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from aperture_ctx.engine.dialects import common
 from aperture_ctx.engine.dialects.base import MALFORMED, Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import UNEDITED
+from aperture_ctx.engine.dialects.failures import error_of
 from aperture_ctx.engine.dialects.wire import (
     Json,
     decode,
@@ -29,7 +30,7 @@ from aperture_ctx.engine.dialects.wire import (
     with_fields,
     without,
 )
-from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Image, Message, Params, Part, Refusal, Reply
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Image, Message, Params, Part, Reply
 from aperture_ctx.engine.protocol.records import Usage
 from aperture_ctx.engine.words import Kind, Role
 
@@ -136,7 +137,7 @@ class Gemini(Dialect):
         for chunk in (chunk for event in events for chunk in _listed(event)):
             response = dig(dict, chunk, "response") or chunk
             reply.id = dig(str, response, "responseId") or reply.id
-            reply.error = common.error_of(chunk) or dig(str, response, "promptFeedback", "blockReason") or reply.error
+            reply.error = error_of(chunk) or dig(str, response, "promptFeedback", "blockReason") or reply.error
             if dig(int, response, "usageMetadata", "promptTokenCount"):
                 reply.usage = _usage(response["usageMetadata"])
             for candidate in dig(list, response, "candidates"):
@@ -148,9 +149,6 @@ class Gemini(Dialect):
         reply.text = "".join(texts)
         reply.complete &= not reply.error
         return reply
-
-    def refusal(self, status: int, body: str) -> Refusal | None:
-        return common.refusal_of(status, body)
 
 
 def _wrapper(fields: Fields) -> str:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from aperture_ctx.engine.dialects import common, openai
 from aperture_ctx.engine.dialects.base import Dialect, Piece, decode_array, decode_body, decode_fields
 from aperture_ctx.engine.dialects.common import FILE_ID, PDF, UNEDITED
+from aperture_ctx.engine.dialects.failures import error_of
 from aperture_ctx.engine.dialects.wire import (
     Json,
     decode,
@@ -24,7 +25,7 @@ from aperture_ctx.engine.dialects.wire import (
     with_fields,
     without,
 )
-from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Refusal, Reply
+from aperture_ctx.engine.parts import Content, Edit, Endpoint, Fields, Message, Params, Part, Reply
 from aperture_ctx.engine.words import Kind, Role
 
 ENDPOINTS = {
@@ -120,9 +121,6 @@ class Responses(Dialect):
         reply.calls_tools = any(dig(str, item, "type") in (*CALLS, "computer_call") for item in items)
         reply.complete &= not reply.error
         return reply
-
-    def refusal(self, status: int, body: str) -> Refusal | None:
-        return common.refusal_of(status, body)
 
 
 @remembered
@@ -274,7 +272,7 @@ def _new_output(item: Fields, part: Part, edit: Edit) -> Json:
 
 def _read_response(reply: Reply, response: Any, event_type: str) -> None:
     reply.id = dig(str, response, "id") or reply.id
-    reply.error = common.error_of(response) or reply.error
+    reply.error = error_of(response) or reply.error
     reply.complete |= event_type == "response.completed" or dig(str, response, "status") == "completed"
     if usage := dig(dict, response, "usage"):
         reply.usage = openai.usage_of(usage, "input", "output")
