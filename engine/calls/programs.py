@@ -36,6 +36,7 @@ LOOKERS_UNLESS = {
     "find": _set("-delete -exec -execdir -ok -okdir -fprint -fprintf -fls"),
     "fd": _set("-x -X --exec --exec-batch"),
     "sort": _set("-o --output"),
+    "base64": _set("-o --output"),
     "yq": _set("-i --inplace"),
 }
 CHECKERS = _set(
@@ -102,6 +103,9 @@ def _past_options(words: list[str], at: int) -> int:
 
 
 def effect_of(name: str, arguments: list[str]) -> Call:
+    # After other words, a script may ignore `--help`.
+    if arguments in (["--version"], ["--help"]) or (name in ("git", "gh") and arguments[-1:] == ["--help"]):
+        return LOOKS
     if name in PRINTERS:
         return _reading(_operands(arguments), whole=True)
     if name in LOOKERS:
@@ -110,8 +114,6 @@ def effect_of(name: str, arguments: list[str]) -> Call:
         return LOOKS if LOOKERS_UNLESS[name].isdisjoint(arguments) else ACTS
     if name in SPECIAL:
         return SPECIAL[name](arguments)
-    if arguments in (["--version"], ["--help"]):
-        return LOOKS
     operands = _operands(arguments, OPTIONS_WITH_VALUES if name in TASK_RUNNERS else ())
     if operands and operands[0] in LOOKING_SUBCOMMANDS.get(name, ()):
         return LOOKS
@@ -124,9 +126,9 @@ def _development_tool(name: str, arguments: list[str], operands: list[str]) -> C
     )
     checks = name in CHECKERS or name in FORMATTERS_THAT_PRINT
     if name in TASK_RUNNERS:
-        task, *operands = (operands[1:] if operands[:1] == ["run"] and name not in ("go", "cargo") else operands) or [
-            ""
-        ]
+        if operands[:1] == ["run"] and name not in ("go", "cargo"):
+            operands = operands[1:]
+        task, *operands = operands or [""]
         formats = bool(FORMAT_TASK.fullmatch(task))
         checks = bool(CHECK_TASK.fullmatch(task)) or task in CHECKERS or (name, task) == ("make", "")
     elif name.startswith("python") and operands:

@@ -15,6 +15,7 @@ COMMANDS = {
         ),
         *("git stash list", "gh pr view 3", "find . -name '*.py' | xargs wc -l", "curl -fsS localhost", "ls # > a"),
         *("for f in a b; do wc $f; done", "grep '$(rm a)' b", "diff <(ls a) <(ls b)", ""),
+        *("gh api x --jq .content | base64 -d", "gh pr create --help", "mkdir --version"),
     ],
     Effect.CHECK: [
         *("pytest -k auth 2>&1 | tail", "CI=1 timeout 60 uv run python -m pytest", "npm run test:unit", "make"),
@@ -25,6 +26,7 @@ COMMANDS = {
         *("git commit -m x", "git branch -D a", "git tag v1", "git stash", "find . -delete", "ls | xargs rm", "./run"),
         *('echo "$(deploy)"', "X=`deploy`", "gh api x -f a=b", "curl -sX POST x", "npm install", "make deploy"),
         *("python - <<E\nprint(1)\nE", "cat 'open", "awk '{print > \"a\"}' b", "cat a & kill 1", "go run test"),
+        *("./deploy prod --help", "base64 -o out a"),
     ],
 }
 
