@@ -45,7 +45,8 @@ def replace_error_pages() -> None:
 def resend_answer(status: int, path: str) -> http.Response:
     """Has the client send the same request again. A retry of the proxy's own could not be streamed."""
     if status == HTTPStatus.TEMPORARY_REDIRECT:
-        return http.Response.make(status, b"", {"location": path})
+        # A base URL that ends in a slash can give `//v1`, which as a location would name a host.
+        return http.Response.make(status, b"", {"location": f"/.{path}" if path.startswith("//") else path})
     answer = error_answer(status, "The provider refused a change to the context. Send the request again.")
     answer.headers.update({"x-should-retry": "true", "retry-after-ms": "1"})
     return answer
