@@ -96,7 +96,8 @@ class Conversation:
     @property
     def layout(self) -> Layout:
         if not self._layout or self._layout.history is not self.history:
-            self._layout = Layout(self.history, self.profile)
+            earlier, self._layout = self._layout, None  # a failure must not leave it half extended
+            self._layout = earlier.follow(self.history) if earlier else Layout(self.history, self.profile)
         return self._layout
 
     @property

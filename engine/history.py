@@ -161,7 +161,7 @@ class _Builder:
         return None
 
 
-def _common(old: list[Message], new: Sequence[Message]) -> int:
+def common_start(old: list[Message], new: Sequence[Message]) -> int:
     """Histories differ near the end if at all, and lists compare far faster than a loop."""
     most = min(len(old), len(new))
     start = max(0, most - 4)
@@ -178,7 +178,7 @@ def build(
     catalog: Mapping[bytes, Block],
     next_number: int,
 ) -> History:
-    shared = _common(base.messages, messages)
+    shared = common_start(base.messages, messages)
     end = base.starts[shared]
     history = History(
         dialect=base.dialect,

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from aperture_ctx.engine.blocks import Block
-from aperture_ctx.engine.history import History
+from aperture_ctx.engine.history import History, common_start
+from aperture_ctx.engine.parts import Message
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.words import Kind, Role, Zone
 
@@ -38,17 +39,39 @@ class Unit:
         return self.role is Role.ASSISTANT and not self.calls
 
 
+def _outline(messages: list[Message]) -> list[tuple[Role, list[bool]]]:
+    """All that grouping reads of messages, besides their blocks."""
+    return [(message.role, [part.fixed for part in message.parts]) for message in messages]
+
+
 class Layout:
     def __init__(self, history: History, profile: Profile) -> None:
-        self.history = history
+        self.history, self._profile = history, profile
         self.units: list[Unit] = []
         self.unit_of: dict[int, Unit] = {}
         self.results: dict[int, list[Block]] = {}  # by call
         self.fixed = {block.number: FIXED_KINDS[block.kind] for block in history.head}  # nobody can remove these
-        self.stays: dict[int, str] = {}  # only the user can remove these
-        self._group()
-        self._keep_calls(profile)
-        replies = [unit for unit in self.units if unit.role is Role.ASSISTANT]
+        self._staying_kinds: dict[int, str] = {}
+        self._replies: list[Unit] = []
+        self._turn, self._speaker, self._asked = 0, Role.USER, False
+        self._extend(0)
+
+    def follow(self, history: History) -> "Layout":
+        """The layout of another history. If that only adds messages, it is this one, extended."""
+        old, count = self.history, len(self.history.messages)
+        same = common_start(old.messages, history.messages)
+        same_blocks = history.head == old.head and history.blocks[: len(old.blocks)] == old.blocks
+        if not same_blocks or _outline(history.messages[same:count]) != _outline(old.messages[same:]):
+            return Layout(history, self._profile)
+        self.history = history
+        self._extend(count)
+        return self
+
+    def _extend(self, start: int) -> None:
+        history, replies = self.history, self._replies
+        for index in range(start, len(history.messages)):
+            self._group(index)
+        self.stays = self._staying_kinds | self._kept_calls()  # only the user can remove these
         self.open_round = replies[-1] if replies and replies[-1].calls else None
         end = len(history.blocks)
         self._middle = (
@@ -56,32 +79,33 @@ class Layout:
             history.place[replies[-RECENT_REPLIES:][0].blocks[0].number] if replies else end,
         )
 
-    def _group(self) -> None:
-        history, turn, speaker, asked = self.history, 0, Role.USER, False
-        for index, message in enumerate(history.messages):
-            if message.role is Role.ASSISTANT and speaker is not Role.ASSISTANT:
-                self.units.append(Unit(Role.ASSISTANT, [], turn))
-                asked = False
-            speaker = message.role
-            for block, part in zip(history.blocks_of(index), message.parts, strict=True):
-                if block.kind is Kind.USER and not asked:
-                    turn, asked = block.number, True
-                if block.call in self.results:
-                    unit = self.unit_of[block.call]
-                    self.results[block.call].append(block)
-                elif speaker is Role.ASSISTANT:
-                    unit = self.units[-1]
-                else:
-                    self.units.append(unit := Unit(speaker, [], turn))
-                unit.blocks.append(block)
-                self.unit_of[block.number] = unit
-                if block.kind is Kind.CALL:
-                    unit.calls.append(block)
-                    self.results[block.number] = []
-                if block.kind in FIXED_KINDS or part.fixed or (block.kind is Kind.RESULT and not unit.calls):
-                    self.fixed[block.number] = FIXED_KINDS.get(block.kind, "the API needs it as it is")
-                elif block.kind in STAYING_KINDS and not self._is_not_the_users(block, index):
-                    self.stays[block.number] = STAYING_KINDS[block.kind]
+    def _group(self, index: int) -> None:
+        message = self.history.messages[index]
+        replying = message.role is Role.ASSISTANT
+        if replying and self._speaker is not Role.ASSISTANT:
+            self.units.append(Unit(Role.ASSISTANT, [], self._turn))
+            self._replies.append(self.units[-1])
+            self._asked = False
+        self._speaker = message.role
+        for block, part in zip(self.history.blocks_of(index), message.parts, strict=True):
+            if block.kind is Kind.USER and not self._asked:
+                self._turn, self._asked = block.number, True
+            if block.call in self.results:
+                unit = self.unit_of[block.call]
+                self.results[block.call].append(block)
+            elif replying:
+                unit = self.units[-1]
+            else:
+                self.units.append(unit := Unit(message.role, [], self._turn))
+            unit.blocks.append(block)
+            self.unit_of[block.number] = unit
+            if block.kind is Kind.CALL:
+                unit.calls.append(block)
+                self.results[block.number] = []
+            if block.kind in FIXED_KINDS or part.fixed or (block.kind is Kind.RESULT and not unit.calls):
+                self.fixed[block.number] = FIXED_KINDS.get(block.kind, "the API needs it as it is")
+            elif block.kind in STAYING_KINDS and not self._is_not_the_users(block, index):
+                self._staying_kinds[block.number] = STAYING_KINDS[block.kind]
 
     def _is_not_the_users(self, block: Block, index: int) -> bool:
         """An image that the model made, or that a client sends after a round because a result cannot hold it."""
@@ -92,11 +116,11 @@ class Layout:
         attached = messages[index - 1].role is Role.USER and kinds == {Kind.REMINDER, Kind.IMAGE}
         return attached or messages[index].role is Role.ASSISTANT
 
-    def _keep_calls(self, profile: Profile) -> None:
+    def _kept_calls(self) -> dict[int, str]:
         pairs = [(call, result.number) for call, results in self.results.items() for result in results]
         parts, place = self.history.parts, self.history.place
-        for index, why in profile.keeps([(parts[place[call]], parts[place[result]]) for call, result in pairs]).items():
-            self.stays.update(dict.fromkeys(pairs[index], why.value))
+        kept = self._profile.keeps([(parts[place[call]], parts[place[result]]) for call, result in pairs])
+        return {number: why.value for index, why in kept.items() for number in pairs[index]}
 
     def pair(self, block: Block) -> list[int]:
         """A call with its results, from any of them. Any other block is alone."""
@@ -108,6 +132,12 @@ class Layout:
             return False
         answered = all(self.results[call.number] for call in unit.calls)
         return answered and not any(block.number in self.fixed for block in unit.blocks)
+
+    def edges(self) -> list[int]:
+        """The blocks that may lie outside the middle zone."""
+        head, blocks = self.history.head, self.history.blocks
+        numbers = [block.number for block in (*head, *blocks[: self._middle[0]], *blocks[self._middle[1] :])]
+        return numbers + [unit.turn for unit in self.units[-1:] if unit.turn]
 
     def zone(self, number: int) -> Zone:
         """Where a block lies by its position; what was promoted is in primacy too."""

@@ -50,53 +50,63 @@ def info(conversation: Conversation) -> ConversationInfo:
     )
 
 
-def state_of(conversation: Conversation, coming: Arrangement, number: int) -> State:
-    if not conversation.history.holds(number):
-        return State.GONE
-    note, hidden_next = conversation.arrangement.hidden.get(number), number in coming.hidden
-    if note and hidden_next:
-        return State.COMPRESSED if note.kind is NoteKind.SUMMARY else State.ARCHIVED
-    if number in conversation.arrangement.lost_thinking:
-        return State.DROPPED
-    if note or hidden_next:
-        return State.RETURNING if note else State.LEAVING
-    return State.PINNED if number in coming.shape.pinned else State.LIVE
+def states(conversation: Conversation, coming: Arrangement) -> dict[int, State]:
+    """Of the blocks that are not simply live. Each state overrides those before it."""
+    now, history = conversation.arrangement, conversation.history
+    away = now.hidden.keys() & coming.hidden.keys()
+    summarised = (number for note in now.shape.notes if note.kind is NoteKind.SUMMARY for number in note.hides)
+    gone = conversation.blocks.keys() - history.place.keys() - {block.number for block in history.head}
+    found = dict.fromkeys(coming.shape.pinned, State.PINNED)
+    for state, numbers in (
+        (State.LEAVING, coming.hidden.keys() - away),
+        (State.RETURNING, now.hidden.keys() - away),
+        (State.DROPPED, now.lost_thinking),
+        (State.ARCHIVED, away),
+        (State.COMPRESSED, away.intersection(summarised)),
+        (State.GONE, gone),
+    ):
+        found.update(dict.fromkeys(numbers, state))
+    return found
 
 
 class Rows:
-    """`coming` is the arrangement once the committed orders are carried out."""
+    """`coming` is the arrangement once the committed orders are carried out.
+
+    Requests wait while a dashboard's rows are made, so a row takes no more than a look-up for each field.
+    """
 
     def __init__(self, conversation: Conversation, coming: Arrangement) -> None:
         conversation.count()
-        self.conversation, self.layout, self.coming = conversation, conversation.layout, coming
-        self.now, self.insight = conversation.arrangement, conversation.insight
-        self._cut_of: dict[str, int] = {}
-        for number, plan in enumerate(cuts_of(self.now), 1):
-            self._cut_of.update((note.id, number) for note in plan.written)
+        layout, insight, now = conversation.layout, conversation.insight, conversation.arrangement
+        self.conversation, self.now = conversation, now
+        self._states, self._units = states(conversation, coming), layout.unit_of
+        self._zones = {number: layout.zone(number) for number in layout.edges()}
+        self._zones.update((number, Zone.PRIMACY) for number in now.promoted if number in layout.unit_of)
+        self._heats, self._stale, self._stays = insight.heats(), insight.trail.stale, layout.stays | layout.fixed
+        cut_of = {note.id: cut for cut, plan in enumerate(cuts_of(now), 1) for note in plan.written}
+        self._cuts: dict[int, int] = {}
+        for note in now.shape.notes:
+            self._cuts.update(dict.fromkeys(note.hides, cut_of.get(note.id, 0)))
 
     def all(self) -> list[BlockRow]:
-        history = self.conversation.history
-        held = [*history.head, *history.blocks]
-        gone = sorted(self.conversation.blocks.keys() - {block.number for block in held})
-        return [self.row(block) for block in (*map(self.conversation.blocks.__getitem__, gone), *held)]
+        history, blocks, gone = self.conversation.history, self.conversation.blocks, State.GONE
+        earlier = sorted([number for number, state in self._states.items() if state is gone])
+        return [self.row(block) for block in (*map(blocks.__getitem__, earlier), *history.head, *history.blocks)]
 
     def row(self, block: Block) -> BlockRow:
-        number, layout = block.number, self.layout
-        unit, note = layout.unit_of.get(number), self.now.hidden.get(number)
-        state = state_of(self.conversation, self.coming, number)
-        zone = Zone.PRIMACY if number in self.now.promoted else layout.zone(number)
+        number, speaker, unit = block.number, block.call or block.number, self._units.get(block.number)
         return BlockRow(
             id=ids.name(number),
             kind=block.kind,
-            zone=Zone.MIDDLE if state is State.GONE else zone,
-            state=state,
-            tokens=max(block.tokens, 0),
-            label=self.conversation.label(block),
+            zone=self._zones.get(number, Zone.MIDDLE),
+            state=self._states.get(number, State.LIVE),
+            tokens=block.tokens if block.tokens > 0 else 0,
+            label=block.label or self.conversation.label(block),
             turn=ids.name(unit.turn) if unit and unit.turn else "",
-            heat=self.insight.heat(number),
-            stale=self.insight.stale(number),
-            stays=layout.fixed.get(number) or layout.stays.get(number, ""),
-            cut=self._cut_of.get(note.id, 0) if note else 0,
+            heat=self._heats.get(speaker, 0),
+            stale=self._stale.get(speaker, "") if unit else "",
+            stays=self._stays.get(number, ""),
+            cut=self._cuts.get(number, 0),
         )
 
     def detail(self, block: Block) -> BlockDetail:

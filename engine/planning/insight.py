@@ -180,6 +180,12 @@ class Insight:
         idle = self.idle(number)
         return max(sum(idle < replies for replies in WARM_FOR), RECALLED_HEAT * (number in self._recalled))
 
+    def heats(self) -> dict[int, int]:
+        """Of all that is not cold. A call speaks for its results."""
+        since = self.trail.replies - WARM_FOR[0]
+        warm = [number for number, used_at in self.trail.used_at.items() if used_at > since]
+        return {number: self.heat(number) for number in (*warm, *self._recalled)}
+
     def idle(self, number: int) -> int:
         """How many replies have come since anything that a block holds was last used."""
         used_at = self.trail.used_at.get(self._speaker(number))

@@ -17,11 +17,11 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.planning import commits
 from aperture_ctx.engine.planning.price import HEAD_KINDS
 from aperture_ctx.engine.protocol.records import Hit
-from aperture_ctx.engine.reports import state_of
+from aperture_ctx.engine.reports import states
 from aperture_ctx.engine.store.search import TextIndex
 from aperture_ctx.engine.tools.declarations import TOOLS
 from aperture_ctx.engine.tools.handoff import ACKNOWLEDGED
-from aperture_ctx.engine.words import Kind
+from aperture_ctx.engine.words import Kind, State
 
 LONGEST_QUERY = 2000
 MOST_WORDS = 32  # that are looked for one by one; the phrase is always the whole query
@@ -106,12 +106,12 @@ def find(conversation: Conversation, text: str, limit: int, now: float, loose: b
         matches.append(match)
         if len(matches) >= max(limit, WEIGHED):
             break
-    coming = commits.outlook(conversation, now)
+    unusual = states(conversation, commits.outlook(conversation, now))
     return [
         Hit(
             ids.name(match.number),
             conversation.label(conversation.blocks[match.number]),
-            state_of(conversation, coming, match.number),
+            unusual.get(match.number, State.LIVE),
             match.line_number,
             match.line,
         )
