@@ -21,7 +21,7 @@ from aperture_ctx.engine.planning.summaries import Summariser
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.protocol.records import ExchangeInfo
 from aperture_ctx.engine.render import View, render
-from aperture_ctx.engine.request import Overlap, Request, find_overlap, read_request
+from aperture_ctx.engine.request import Overlap, Overlaps, Request, read_request
 from aperture_ctx.engine.roster import Roster
 from aperture_ctx.engine.settings import LiveSettings
 from aperture_ctx.engine.store import directory
@@ -59,6 +59,7 @@ class Hub:
         self._changes: set[str] = set()
         self._unsettled: dict[str, Conversation] = {}
         self._unstudied: dict[str, None] = {}  # saved, and not yet prepared for the next cut
+        self._overlaps = Overlaps()
         self._overlap: tuple[Incoming, Overlap] | None = None
         try:
             self.world.database.rows("SELECT 1")
@@ -82,6 +83,7 @@ class Hub:
             conversation.shelf.forgotten = True
         self.roster.unload(conversation_id)
         self._unsettled.pop(conversation_id, None)
+        self._overlaps = Overlaps()
         self._changes.add(conversation_id)
 
     def erase(self) -> None:
@@ -100,7 +102,7 @@ class Hub:
     def _overlap_for(self, incoming: Incoming) -> Overlap:
         if not self._overlap or self._overlap[0] is not incoming:
             earlier = (c.client_messages for c in self.roster.latest_first() if c.record.api == incoming.dialect.name)
-            self._overlap = incoming, find_overlap(incoming, earlier)
+            self._overlap = incoming, self._overlaps.find(incoming, earlier)
         return self._overlap[1]
 
     def is_heavy(self, incoming: Incoming) -> bool:

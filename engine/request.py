@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -13,13 +14,14 @@ from aperture_ctx.engine.profile import Origin
 from aperture_ctx.engine.words import Purpose, Role
 
 MOST_BLOCKS = 250_000  # no window holds as many, and every other conversation waits while they are read
+KEPT_OVERLAPS = 4
 ARRAY_OPENING = re.compile(rb"\s*:\s*\[\s*")
 SEPARATOR = re.compile(rb"\s*,\s*")
 PURPOSES = {Endpoint.COUNT: Purpose.COUNT, Endpoint.COMPACT: Purpose.COMPACTION}
 STAND_IN = b'"%s"' % secrets.token_hex(8).encode()
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Overlap:
     """The body's bytes from `start` to `end` are the first `count` of `messages`."""
 
@@ -27,6 +29,7 @@ class Overlap:
     count: int = 0
     start: int = 0
     end: int = 0
+    body: bytes = b""
 
 
 @dataclass(slots=True)
@@ -61,31 +64,50 @@ def _array_start(body: bytes, key: str) -> int | None:
     return None
 
 
-def _overlap(body: bytes, start: int, messages: Sequence[Message]) -> Overlap:
-    starts_with, at, end, count, comma = body.startswith, start, start, 0, b","
-    for message in messages:
-        if not starts_with(message.raw, at):
-            break
-        end = at + len(message.raw)
-        if not count and (separator := SEPARATOR.match(body, end)):
+def _overlap(known: Overlap, messages: Sequence[Message]) -> Overlap:
+    """`known` saves comparing its own messages again, if these begin with them."""
+    body, start, end, count = known.body, known.start, known.start, 0
+    if known.count and messages[:1] == known.messages[:1] and messages[: known.count] == known.messages[: known.count]:
+        end, count = known.end, known.count
+    comma = b""
+    for message in messages[count:]:
+        if count and not (comma and body.startswith(comma, end)):
+            if not (separator := SEPARATOR.match(body, end)):
+                break
             comma = separator[0]
-        count += 1
-        if not starts_with(comma, end):
+        if not body.startswith(message.raw, end + len(comma)):
             break
-        at = end + len(comma)
-    return Overlap(messages, count, start, end)
+        end, count = end + len(comma) + len(message.raw), count + 1
+    return Overlap(messages, count, start, end, body)
 
 
-def find_overlap(incoming: Incoming, earlier: Iterable[Sequence[Message]]) -> Overlap:
-    """`earlier` are the messages of recent requests to the same API, the latest first."""
-    best, body = Overlap(), incoming.body
-    if (start := _array_start(body, incoming.dialect.array_key)) is not None:
+class Overlaps:
+    """Keeps the last few, as one comparison of their bytes is far quicker than one for each message."""
+
+    def __init__(self) -> None:
+        self._recent: deque[Overlap] = deque(maxlen=KEPT_OVERLAPS)
+
+    def find(self, incoming: Incoming, earlier: Iterable[Sequence[Message]]) -> Overlap:
+        """`earlier` are the messages of recent requests to the same API, the latest first."""
+        best, body = Overlap(), incoming.body
+        if (start := _array_start(body, incoming.dialect.array_key)) is None:
+            return best
+        known = self._take_repeated(body, start)
         for messages in earlier:
-            if (found := _overlap(body, start, messages)).count > best.count:
+            if (found := _overlap(known, messages)).count > best.count:
                 best = found
                 if best.count >= len(messages) - 2 and len(body) - best.end < best.end - start:
                     break  # it continues this one
-    return best
+        if best.count:
+            self._recent.appendleft(best)
+        return best
+
+    def _take_repeated(self, body: bytes, start: int) -> Overlap:
+        for seen in self._recent:
+            if body.startswith(memoryview(seen.body)[seen.start : seen.end], start):
+                self._recent.remove(seen)
+                return Overlap(seen.messages, seen.count, start, start + seen.end - seen.start, body)
+        return Overlap(start=start, body=body)
 
 
 def _decode(incoming: Incoming, overlap: Overlap) -> tuple[Fields, list[Message]]:
