@@ -20,6 +20,7 @@ SHORT_REPLIES = 0.05  # and older ones that are short
 SHORT_REPLY = 300  # tokens; its stub would save little
 SMALL_RESULT = 300  # tokens; where its call must stay
 HUGE = 0.05  # of the budget, for a result
+MANY = 0.25  # of the budget, for the lesser results of one round together
 TASK_REPLIES = 10  # what counts as the recent work
 
 
@@ -176,8 +177,13 @@ class Chooser:
         remaining = self.conversation.used - choice.freed
         if not self.layout.open_round or remaining <= self.budget * OVERFLOW:
             return
-        for block in sorted(self._free_results(self.layout.open_round), key=lambda block: -block.tokens):
-            if remaining > self.conversation.budget.medium and block.tokens > self.budget * HUGE:
+        results = sorted(self._free_results(self.layout.open_round), key=lambda block: -block.tokens)
+        least = self.budget * HUGE
+        small = sum(block.tokens for block in results if SMALL_RESULT < block.tokens <= least)
+        if small > self.budget * MANY:
+            least = SMALL_RESULT
+        for block in results:
+            if remaining > self.conversation.budget.medium and block.tokens > least:
                 choice.leaving.add(block.number)
                 choice.freed, choice.overflowing = choice.freed + block.tokens, True
                 remaining -= block.tokens

@@ -8,7 +8,7 @@ from aperture_ctx.engine.parts import Content
 from aperture_ctx.engine.planning.choice import Choice
 from aperture_ctx.engine.planning.planner import draft_for
 from aperture_ctx.engine.planning.recap import clipped
-from aperture_ctx.engine.words import Actor
+from aperture_ctx.engine.words import Actor, Kind
 
 TOPIC_WIDTH = 50
 
@@ -22,8 +22,15 @@ def due(conversation: Conversation) -> str:
         if name in told:
             return ""
         if conversation.has_reached(tokens):
-            return name if conversation.history.edge and not _has_just_cut(conversation) else ""
+            return name if conversation.history.edge and not _must_wait(conversation) else ""
     return ""
+
+
+def _must_wait(conversation: Conversation) -> bool:
+    """Text after a result counts as a user turn. Some servers refuse it there, and some models drop their thinking."""
+    history = conversation.history
+    loses_thinking = not conversation.model.keeps_thinking and any(b.kind is Kind.THINKING for b in history.blocks)
+    return _has_just_cut(conversation) or (history.in_round and (loses_thinking or conversation.record.refusals > 0))
 
 
 def _told(conversation: Conversation) -> set[str]:

@@ -133,6 +133,14 @@ def test_a_huge_result_arrives_as_its_head_and_tail(world, name):
     assert agent.status.used < CEILING / 4
 
 
+@pytest.mark.parametrize("name", AGENTS)
+def test_many_parallel_results_that_overflow_together_are_cut_to_fit(world, name):
+    agent, calls = world.client(name), [read(f"src/part_{n}.py", lines=60) for n in range(90)]
+    agent.turn("Read them all", calls)
+    assert any(agent.sees(call) for call in calls)
+    assert agent.status.used < CEILING
+
+
 def test_a_large_result_that_fits_is_seen_whole(agent):
     fill(agent, 0.3)
     agent.turn("Look", large := read("big.py", lines=1700))
@@ -222,6 +230,27 @@ def test_one_notice_at_each_threshold_until_a_cut(agent):
     assert not agent.view.has(NOTICE)
     fill(agent, 0.5, "docs")
     assert len(agent.view.holding(NOTICE)) == 1
+
+
+def test_a_notice_waits_for_the_user_where_it_would_cost_the_thinking_of_the_turn(world):
+    agent = world.client("claude", model="claude-sonnet-4-5")
+    fill(agent, 0.45)
+    assert agent.view.of("thinking")
+    assert not agent.view.has(NOTICE)
+
+
+def test_a_server_that_refuses_text_after_a_result_is_sent_none_again(world):
+    agent, world.expects_refusals = world.client("opencode"), True
+    handle = world.provider.handle
+
+    def strict(request):
+        if NOTICE.encode() in request.body:
+            world.provider.fail_next(400, "Unexpected role 'user' after role 'tool'")
+        return handle(request)
+
+    world.provider.handle = strict
+    fill(agent, 0.75)
+    assert sum(exchange.response.status == 400 for exchange in world.provider.exchanges) == 1
 
 
 def test_the_plan_that_a_notice_offers_works(agent):
