@@ -5,6 +5,7 @@ user's text, reply text and tool calls. Everything else hangs off it, so thinkin
 and a result, which is known by its call alone, may be shortened.
 """
 
+import re
 import zlib
 from hashlib import blake2b
 
@@ -15,6 +16,8 @@ from aperture_ctx.engine.words import Kind
 
 UNCOUNTED = -1
 UNIQUE_ID_LENGTH = 16  # shorter ids, such as call_0, are reused by some servers
+SHORTENED = 0.8  # of a result's length
+OMISSION = re.compile(r"(?i)truncat|shorten|omitted|masked|cleared|removed|elided|too large|\bcut\b|\.\.\.|…")
 
 
 class Block(Struct, eq=False, array_like=True, gc=False):
@@ -31,6 +34,9 @@ class Block(Struct, eq=False, array_like=True, gc=False):
     def has_text_of(self, part: Part) -> bool:
         """For a part that has this block's key."""
         return _checksum(part) == self.checksum
+
+    def take_text_of(self, part: Part) -> None:
+        self.length, self.checksum = len(part.text), _checksum(part)
 
 
 def _checksum(part: Part) -> int:

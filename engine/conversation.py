@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from aperture_ctx.engine import calls
 from aperture_ctx.engine.arrangement import Arrangement, size
 from aperture_ctx.engine.backlog import Backlog
-from aperture_ctx.engine.blocks import UNCOUNTED, Block
+from aperture_ctx.engine.blocks import OMISSION, SHORTENED, UNCOUNTED, UNIQUE_ID_LENGTH, Block
 from aperture_ctx.engine.budget import budget_for
 from aperture_ctx.engine.dialects import DIALECTS
 from aperture_ctx.engine.dialects.base import Dialect
@@ -159,9 +159,24 @@ class Conversation:
                 self.backlog.blocks[block.number] = block
 
     def keep_text(self, block: Block, part: Part) -> None:
-        if block.number not in self.with_text or len(part.text) > block.length:
+        stored = block.number in self.with_text and len(part.text) <= block.length
+        # After a rewind, a call with a reused id may be the same call as before and have another result.
+        if not stored or (len(part.call_id) < UNIQUE_ID_LENGTH and not self.agrees(block, part)):
             self.with_text.add(block.number)
-            self.backlog.contents[block.number], block.length = Content(part.text, part.images), len(part.text)
+            self.backlog.contents[block.number] = Content(part.text, part.images)
+            self.backlog.changed([block])
+            block.take_text_of(part)
+
+    def agrees(self, block: Block, part: Part) -> bool:
+        """Whether a part that has this block's key holds the same text, or what a client shortened it to."""
+        if block.has_text_of(part):
+            return True
+        if len(part.text) > block.length * SHORTENED:
+            return False
+        return bool(OMISSION.search(part.text)) or part.text in (self._stored(block.number) or Content("")).text
+
+    def _stored(self, number: int) -> Content | None:
+        return self.backlog.contents.get(number) or self.shelf.content(number)
 
     # Sizes.
 
@@ -221,8 +236,7 @@ class Conversation:
             return answer.content
         part = self.history.part(number) if self.history.holds(number) else Part(Kind.OTHER)
         if len(part.text) < self.blocks[number].length or not self.history.holds(number):
-            stored = self.backlog.contents.get(number) or self.shelf.content(number)
-            return stored or Content(part.text, part.images)
+            return self._stored(number) or Content(part.text, part.images)
         return Content(part.text, part.images)
 
     def call(self, block: Block) -> calls.Call | None:

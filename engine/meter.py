@@ -20,6 +20,7 @@ TEXT_FRAMING = 4
 UNSEEN_THINKING = 150  # for hidden thinking whose reply's usage was not seen
 LARGEST_IMAGE = 5000
 CORRECTION = 0.5, 2.0  # beyond this, the error is not the new blocks'
+PLAUSIBLE = 0.1  # of the estimate; a smaller figure is a placeholder, as some local servers send
 BIAS_MEMORY = 20_000  # tokens
 
 
@@ -72,7 +73,8 @@ class Meter:
         """Make the view add up to the provider's figure. Returns the blocks whose size changed."""
         fresh = [item for item in lineup if isinstance(item, Block) and item.number in self.unmeasured]
         self.unmeasured.clear()
-        if guessed := sum(block.tokens for block in fresh):
+        guessed = sum(block.tokens for block in fresh)
+        if guessed and reported > size(lineup) * PLAUSIBLE:
             error = reported - record.drift - size(lineup)
             ratio = min(max(1 + error / guessed, CORRECTION[0]), CORRECTION[1])
             rescale(fresh, ratio)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from aperture_ctx.engine.protocol.records import Usage
 
 CLAUDE = re.compile(r"(opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[.-](\d)(?!\d))?(?!\d)")
+OLD_CLAUDE = re.compile(r"claude-(?:[1-4]|v\d|instant)")
 GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
 OPENAI_OUTPUT_ROOM = 128_000  # OpenAI's listed windows include the longest reply
 LONG_CACHE = 3600
@@ -65,15 +66,16 @@ class Model(Struct, frozen=True, kw_only=True):
 
 
 def plain_name(model: str) -> str:
-    """Without what hosts and clients add: `us.anthropic.`, `openai/`, `[1m]`."""
-    return re.sub(r"^.*(?:/|anthropic\.|openai\.)|\[.*", "", model[:200].lower())
+    """Without what hosts and clients add: `us.anthropic.`, `openai/`, `[1m]`, `:nitro`."""
+    return re.sub(r"^.*(?:/|anthropic\.|openai\.)|\[.*|:(?:nitro|floor|online|exacto|thinking)$", "", model[:200].lower())
 
 
 def model_from(name: str, listing: Listing) -> Model:
     window = listing.window
     if "claude" in name:
         found = CLAUDE.search(name)
-        family, version = (found[1], (int(found[2]), int(found[3] or 0))) if found else ("", (3, 0))
+        unnamed = (3, 0) if OLD_CLAUDE.search(name) else (99, 0)  # a family or an alias that is newer than this code
+        family, version = (found[1], (int(found[2]), int(found[3] or 0))) if found else ("", unnamed)
         return Model(
             listing=listing,
             input_limit=window,

@@ -1,6 +1,5 @@
 """Finds the conversation that a request belongs to (design, section 3), and keeps the busy ones in memory."""
 
-import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +11,6 @@ from aperture_ctx.engine.conversation import Conversation, World
 from aperture_ctx.engine.dialects import DIALECTS
 from aperture_ctx.engine.errors import ApertureError, StoreError
 from aperture_ctx.engine.history import History, build
-from aperture_ctx.engine.parts import Part
 from aperture_ctx.engine.profile import Profile
 from aperture_ctx.engine.record import Record
 from aperture_ctx.engine.request import Request
@@ -24,8 +22,6 @@ KEPT_BYTES = 6 * 1024 * 1024  # of idle histories; in memory they take about fou
 KEPT_CONVERSATIONS = 32
 SHARED_OPENING = 8  # messages; unrelated conversations may well have fewer in common
 IDLE_AFTER = 64  # requests of other conversations
-SHORTENED = 0.8  # of a result's length
-OMISSION = re.compile(r"(?i)truncat|shorten|omitted|masked|cleared|removed|elided|too large|\bcut\b|\.\.\.|…")
 
 
 class Roster:
@@ -240,15 +236,7 @@ def _extends(conversation: Conversation, request: Request, history: History) -> 
     edited = any(block.kind is Kind.USER and history.place[block.number] < end for block, _ in history.new)
     if edited and not _opens_with_summary(request):
         return False
-    return all(_agrees(conversation, block, part) for block, part in history.pairs(history.shared))
-
-
-def _agrees(conversation: Conversation, block: Block, part: Part) -> bool:
-    """Whether a part that has this block's key holds the same text, or what a client shortened it to."""
-    if block.has_text_of(part):
-        return True
-    shorter = len(part.text) <= block.length * SHORTENED
-    return shorter and bool(OMISSION.search(part.text) or part.text in conversation.original(block.number).text)
+    return all(conversation.agrees(block, part) for block, part in history.pairs(history.shared))
 
 
 def _shared_with(relative: Conversation, request: Request) -> list[Block]:
@@ -257,7 +245,7 @@ def _shared_with(relative: Conversation, request: Request) -> list[Block]:
     blocks = []
     for block, part in relative.read(dialect, (), messages).pairs(0):
         known = block.number in relative.blocks
-        if known and _agrees(relative, block, part):
+        if known and relative.agrees(block, part):
             blocks.append(block)
         elif known or on_spine(block.kind, part):
             break

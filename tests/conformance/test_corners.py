@@ -212,3 +212,15 @@ def test_a_summary_is_weighed_against_all_that_it_replaces(world):
     story, last = chat.row("Tell me a story").id, chat.row(call).id
     chat.commit(compress=[Compress([story, f"{story}-{last}"], "A story was told at some length. " * 20)])
     assert not chat.turn("Go on").has("Once upon a time. " * 50)
+
+
+def test_a_repeated_call_with_a_reused_id_keeps_its_new_result(world):
+    agent = world.client("opencode", reuse_ids=True)
+    finish_task(agent, "login")
+    first, again = shell("make", lines=40), shell("make", lines=40)
+    again.output = first.output.replace(first.needle, "newer")
+    agent.turn("Build it", first)
+    agent.rewind()
+    agent.turn("Build it", again)
+    assert agent.row(again)
+    assert not agent.search(first.needle)
