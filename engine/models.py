@@ -9,6 +9,7 @@ from aperture_ctx.engine.protocol.records import Usage
 CLAUDE = re.compile(r"(opus|sonnet|haiku|fable|mythos)-(\d{1,2})(?:[.-](\d)(?!\d))?(?!\d)")
 OLD_CLAUDE = re.compile(r"claude-(?:[1-4]|v\d|instant)")
 GPT = re.compile(r"gpt-(\d+)(?:\.(\d+))?")
+ADDED_TO_NAME = re.compile(r"^.*(?:/|anthropic\.|openai\.)|\[.*|:(?:nitro|floor|online|exacto|thinking)$")
 OPENAI_OUTPUT_ROOM = 128_000  # OpenAI's listed windows include the longest reply
 LONG_CACHE = 3600
 
@@ -67,7 +68,7 @@ class Model(Struct, frozen=True, kw_only=True):
 
 def plain_name(model: str) -> str:
     """Without what hosts and clients add: `us.anthropic.`, `openai/`, `[1m]`, `:nitro`."""
-    return re.sub(r"^.*(?:/|anthropic\.|openai\.)|\[.*|:(?:nitro|floor|online|exacto|thinking)$", "", model[:200].lower())
+    return ADDED_TO_NAME.sub("", model[:200].lower())
 
 
 def model_from(name: str, listing: Listing) -> Model:

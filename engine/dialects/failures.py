@@ -8,9 +8,10 @@ from aperture_ctx.engine.parts import Refusal
 
 TOO_LONG = re.compile(
     r"prompt is too long|input is too long|context[_ ]length|context (window|limit|size)|request_too_large"
-    r"|max_prompt_tokens|exceeds the maximum number of tokens",
+    r"|max_prompt_tokens|exceeds the maximum number of tokens|maximum prompt length|model token limit",
     re.IGNORECASE,
 )
+NO_DROP_BLOCK = re.compile(r"block_binding|thinking-binding-controls|invalid beta flag")  # Bedrock does not name it
 ABOUT_THE_ACCOUNT = re.compile(r"API[_ ]key|credit balance|usage limits|location is not supported", re.IGNORECASE)
 
 
@@ -30,7 +31,7 @@ def refusal_of(status: int, body: str) -> Refusal | None:
         return None
     if "bound to a different conversation" in body:
         return Refusal.BOUND_THINKING
-    if "block_binding" in body or "thinking-binding-controls" in body:
+    if NO_DROP_BLOCK.search(body):
         return Refusal.NO_DROP_BLOCK
     if TOO_LONG.search(body):
         return Refusal.TOO_LONG

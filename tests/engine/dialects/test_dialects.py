@@ -217,6 +217,7 @@ def test_an_error_is_reported(dialect):
         (413, "", Refusal.TOO_LONG),
         (400, "The block is bound to a different conversation", Refusal.BOUND_THINKING),
         (400, "block_binding: Extra inputs are not permitted", Refusal.NO_DROP_BLOCK),
+        (400, '{"message": "invalid beta flag"}', Refusal.NO_DROP_BLOCK),
         (400, "No tool output found for function call", Refusal.OTHER),
         (400, "API key not valid", None),
         (429, "prompt is too long", None),
