@@ -10,7 +10,9 @@ from aperture_ctx.engine.store.database import Database
 
 INFO = Decoder(ConversationInfo)
 LATEST_FIRST = "ORDER BY updated DESC, rowid DESC"
-FIELDS = {"run": "CAST(record AS TEXT) ->> 'run'", "folder": "CAST(record AS TEXT) ->> 'folder'", "session": "session"}
+IN_RECORD = "json_extract(CAST(record AS TEXT), '$.{}')"  # `->>` needs a newer SQLite than Ubuntu 22.04 has
+FIELDS = {"run": IN_RECORD.format("run"), "folder": IN_RECORD.format("folder"), "session": "session"}
+IS_SUBAGENT = f"{IN_RECORD.format('relation')} IS 'subagent'"
 
 
 def infos(database: Database) -> list[ConversationInfo]:
@@ -29,7 +31,7 @@ def latest(database: Database, field: str = "", value: str = "", now: float = 0.
     Subagents come last, and so does whatever is dated after `now`, as the clock has been set back since.
     """
     condition, values = (f"WHERE {FIELDS[field]} = ?", [value]) if field else ("", [])
-    order = "CAST(record AS TEXT) ->> 'relation' IS 'subagent', updated > ?, updated DESC, rowid DESC"
+    order = f"{IS_SUBAGENT}, updated > ?, updated DESC, rowid DESC"
     rows = database.rows(f"SELECT id FROM conversations {condition} ORDER BY {order} LIMIT 1", *values, now)
     return rows[0][0] if rows else None
 
@@ -49,10 +51,10 @@ def idle_since(database: Database, time: float) -> list[str]:
 
 
 def with_subagents(database: Database, conversation: str) -> list[str]:
-    query = """
+    query = f"""
         WITH RECURSIVE family(member) AS (
             SELECT ? UNION SELECT id FROM conversations, family
-            WHERE CAST(record AS TEXT) ->> 'parent' = member AND CAST(record AS TEXT) ->> 'relation' = 'subagent'
+            WHERE {IN_RECORD.format("parent")} = member AND {IS_SUBAGENT}
         ) SELECT member FROM family"""
     return [member for (member,) in database.rows(query, conversation)]
 
