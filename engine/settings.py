@@ -15,6 +15,14 @@ from aperture_ctx.engine.words import Mode
 AMOUNT = re.compile(r"(\d+(?:\.\d+)?|\d{1,3}(?:[,_]\d{3})+)\s*([km%]?)", re.IGNORECASE)
 MULTIPLES = {"": 1, "%": 1, "k": 1000, "m": 1_000_000}
 SMALLEST_CEILING = 1000
+EXPECTED = {
+    "mode": '"auto", "suggest" or "observe"',
+    "ceiling": 'a number of tokens, such as 150000 or "150k"',
+    **dict.fromkeys(("soft", "medium", "hard"), "a percentage from 1 to 100"),
+    "hosts": 'a list such as ["gateway.example.com", "localhost:11434"]',
+    "port": "a whole number from 1 to 65535",
+    "keep_days": "a whole number from 1",
+}
 
 
 def _percent(description: str) -> Meta:
@@ -45,9 +53,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def _spelled(key: str, value: Any) -> Any:
-    """Accepts what people write: "200k", "40%", 0.4, "Auto"."""
+    """Accepts what people write: "200k", "40%", 0.4, "Auto", a host with no brackets."""
     if key == "mode" and isinstance(value, str):
         return value.strip().lower()
+    if key == "hosts" and isinstance(value, str):
+        return value.replace(",", " ").split()
     if isinstance(value, str) and (amount := AMOUNT.fullmatch(value.strip())):
         value = round(float(amount[1].replace(",", "")) * MULTIPLES[amount[2].lower()], 6)
     if key in ("soft", "medium", "hard") and isinstance(value, float) and 0 < value < 1:
@@ -56,10 +66,16 @@ def _spelled(key: str, value: Any) -> Any:
 
 
 def settings_from(values: dict[str, Any], source: str) -> Settings:
+    for key in values:
+        if key not in EXPECTED:
+            raise ApertureError(f"{source}: there is no setting `{key}`. There are: {', '.join(EXPECTED)}.")
     try:
         return msgspec.convert({key: _spelled(key, value) for key, value in values.items()}, Settings, strict=False)
     except msgspec.ValidationError as error:
-        raise ApertureError(f"{source}: {str(error).replace('`$.', '`')}") from error
+        if not (place := re.search(r" - at `\$\.(\w+)", str(error))):
+            raise ApertureError(f"{source}: {error}.") from error
+        key = place[1]
+        raise ApertureError(f"{source}: `{key}` must be {EXPECTED[key]}, not {values[key]!r}.") from error
 
 
 def _text(path: Path) -> str:
@@ -68,14 +84,15 @@ def _text(path: Path) -> str:
     except FileNotFoundError:
         return ""
     except (OSError, UnicodeError) as error:
-        raise ApertureError(f"{path} cannot be read as UTF-8 text: {error}") from error
+        raise ApertureError(f"{path} cannot be read as UTF-8 text: {error}.") from error
 
 
 def _values(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(_text(path))
     except tomllib.TOMLDecodeError as error:
-        raise ApertureError(f"{path} is not valid TOML: {error}") from error
+        hint = 'Anything but a plain number needs quotes, as in ceiling = "150k".'
+        raise ApertureError(f"{path} is not valid TOML: {error}. {hint}") from error
 
 
 def read_settings(path: Path) -> Settings:
@@ -122,5 +139,5 @@ class LiveSettings:
             try:
                 self._settings, self.problem = read_settings(self.path), ""
             except ApertureError as error:
-                self.problem = str(error)
+                self.problem = f"{error} Until it is mended, the mode stays {self._settings.mode}."
         return self._settings
