@@ -16,7 +16,8 @@ LATEST_ONLY = (Keep.PLAN, Keep.TODO)
 
 class Client(Profile):
     apis: tuple[str, ...] = ()  # the dialects that it speaks; none stands for any
-    resume_args = ""  # those that reopen its latest conversation
+    resume_latest: tuple[str, ...] = ()  # the arguments that reopen its latest conversation
+    resume_session = ""  # the one that reopens the session named after it
     ca_variable = "NODE_EXTRA_CA_CERTS"
     flags: tuple[str, ...] = ()  # without which its requests may not meet the proxy
     kept_tools: Mapping[str, Keep] = {}
@@ -51,6 +52,10 @@ class Client(Profile):
     def folder(self, text: str) -> str:
         stated = self.folder_pattern and self.folder_pattern.search(text)
         return stated[1].strip() if stated else ""
+
+    def resume_args(self, session: str) -> tuple[str, ...]:
+        """By name where possible: the latest conversation may be another terminal's."""
+        return (self.resume_session, session) if self.resume_session and session else self.resume_latest
 
     def launch(self, site: Site, args: list[str]) -> Launch:
         """What leads one run through the proxy, without a change to the user's files."""

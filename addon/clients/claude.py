@@ -77,6 +77,7 @@ NO_THREADS = msgspec.json.encode(
 BASE_URL = "ANTHROPIC_BASE_URL"
 CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_MANTLE")
 MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+REFRESH_SECONDS = 10  # of the status line, which else is drawn only after a reply
 ALLOW_TOOLS = "mcp__aperture__*"
 OWN_HOOK = re.compile(r"(?:/aperture'?|aperture_ctx\S+) hook\b")
 SKILL = """---
@@ -97,7 +98,8 @@ class Claude(Client):
     name = "claude"
     title = "Claude Code"
     apis = ("anthropic",)
-    resume_args = "--continue"
+    resume_latest = ("--continue",)
+    resume_session = "--resume"
     folder_pattern = re.compile(r"(?:Primary w|W)orking directory: (.+)")
     kept_tools = {
         "AskUserQuestion": Keep.USER_WORDS,
@@ -120,7 +122,8 @@ class Claude(Client):
 
     def origin(self, headers: Mapping[str, str], fields: Fields, params: Params, messages: Sequence[Message]) -> Origin:
         session = headers.get("x-claude-code-session-id") or _session_in_metadata(fields)
-        purpose = HINTED_PURPOSES.get(headers.get("x-claude-code-request-class", "")) or _purpose(params, messages)
+        hinted = HINTED_PURPOSES.get(headers.get("x-claude-code-request-class", ""))
+        purpose = hinted or _purpose(fields, params, messages)
         if not (session and (agent := headers.get("x-claude-code-agent-id"))):
             return Origin(purpose, session)
         spawner = headers.get("x-claude-code-parent-agent-id")
@@ -232,13 +235,21 @@ def _session_in_metadata(fields: Fields) -> str:
     return found[1].decode() if found else ""
 
 
-def _purpose(params: Params, messages: Sequence[Message]) -> Purpose:
+def _purpose(fields: Fields, params: Params, messages: Sequence[Message]) -> Purpose:
     """Where no header says."""
     texts = latest_texts(messages)
     if any(COMPACTION.match(text) for text in texts):
         return Purpose.COMPACTION
-    errand = len(messages) == 1 and not any(part.kind is Kind.TOOLS for part in params.head)  # such as a title
+    errand = len(messages) == 1 and _is_errand(fields, params, messages[0].parts[0].text)
     return Purpose.SIDE if errand or any(ASIDE.match(text) for text in texts) else Purpose.MAIN
+
+
+def _is_errand(fields: Fields, params: Params, opening: str) -> bool:
+    """Whether a lone message asks for something like a title, and does not open a conversation that has no tools."""
+    head = {part.kind for part in params.head}
+    if Kind.TOOLS in head or "context_management" in fields or opening.startswith(OPEN):
+        return False
+    return Kind.SYSTEM in head or opening.startswith("<session>") or opening == "quota"
 
 
 def _peel(text: str) -> tuple[list[str], str]:
@@ -345,10 +356,9 @@ def _status_line(site: Site, settings: Mapping[str, Any]) -> dict[str, Any]:
     theirs = str(line.get("command") or "")
     if ours := re.search(r"(?:/aperture'?|aperture_ctx\S+) statusline(?: --after (.+))?$", theirs, re.DOTALL):
         theirs = " ".join(shlex.split(ours[1] or ""))
-    return line | {
-        "type": "command",
-        "command": site.shell_line("statusline", *(("--after", theirs) if theirs else ())),
-    }
+    if theirs:  # may be slow, so it is run no more often than before
+        return line | {"type": "command", "command": site.shell_line("statusline", "--after", theirs)}
+    return {"refreshInterval": REFRESH_SECONDS} | line | {"type": "command", "command": site.shell_line("statusline")}
 
 
 def _server(site: Site) -> dict[str, Any]:

@@ -52,7 +52,8 @@ class Codex(Client):
     name = "codex"
     title = "Codex"
     apis = ("responses",)
-    resume_args = "resume --last"
+    resume_latest = ("resume", "--last")
+    resume_session = "resume"
     ca_variable = "CODEX_CA_CERTIFICATE"
     flags = ("--no-daemon",)  # a daemon that is already running would make the requests, by its own route
     folder_pattern = re.compile(r"<cwd>([^<\n]+)</cwd>")

@@ -48,7 +48,7 @@ class Gemini(Client):
     name = "gemini"
     title = "Gemini CLI"
     apis = ("gemini",)
-    resume_args = "--resume latest"
+    resume_latest = ("--resume", "latest")
     folder_pattern = re.compile(r"Workspace Directories:\*\*\s+- (.+)")
     kept_tools = {
         "activate_skill": Keep.SKILL,
@@ -62,13 +62,12 @@ class Gemini(Client):
         return agent.startswith("GeminiCLI") or "proxy_client=geminicli" in agent
 
     def origin(self, headers: Mapping[str, str], fields: Fields, params: Params, messages: Sequence[Message]) -> Origin:
-        request = (
-            decoded(fields.get("request"), dict[str, msgspec.Raw]) or fields
-        )  # a log-in wraps it, and only then sends ids
+        # A log-in wraps the request, and only then sends ids.
+        request = decoded(fields.get("request"), dict[str, msgspec.Raw]) or fields
         session = decoded(request.get("session_id"), str) or ""
         functions = _functions(bytes(request.get("tools", b"")))
         purpose = Purpose.MAIN
-        if not functions:
+        if not (functions or params.streams_by_path):
             compacting = any(SNAPSHOT in text[-200:] for text in latest_texts(messages[-1:]))
             purpose = Purpose.COMPACTION if compacting else Purpose.SIDE
         agent = SUBAGENT_PROMPT_ID.fullmatch(decoded(fields.get("user_prompt_id"), str) or "")

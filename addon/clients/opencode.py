@@ -37,7 +37,8 @@ PROVIDERS = {
 class Opencode(Client):
     name = "opencode"
     title = "opencode"
-    resume_args = "--continue"
+    resume_latest = ("--continue",)
+    resume_session = "--session"
     folder_pattern = re.compile(r"Working directory: (.+)")
     kept_tools = {"plan_exit": Keep.PLAN, "question": Keep.USER_WORDS, "skill": Keep.SKILL, "todowrite": Keep.TODO}
 

@@ -64,6 +64,8 @@ def test_run_wires_in_the_proxy_and_the_tools(sandbox, name):
         succeed(sandbox, "aperture", "setup", name, "--yes", "--tools-only")
     done = asks_for_status(sandbox, client, "aperture", "run")
     assert f"aperture run {name} " in done.stderr.splitlines()[-1]
+    if name != "gemini":
+        assert done.stderr.split()[-1] == ask(GetOverview()).conversations[0].session
     assert [each.folder for each in ask(GetOverview()).conversations] == [str(sandbox.project)]
 
 
@@ -209,3 +211,11 @@ def test_claude_set_up_with_a_gateway_keeps_it_and_answers_locally_once(sandbox)
     assert [exchange.request.path.partition("?")[0] for exchange in sandbox.provider.exchanges] == ["/team/v1/messages"]
     succeed(sandbox, "aperture", "setup", "claude", "--undo", "--yes")
     assert file.read_text() == saved
+
+
+def test_a_conversation_with_no_tools_is_one_from_its_first_request(sandbox):
+    claude = sandbox.client("claude")
+    sandbox.start_proxy()
+    words = ("claude", "--tools=", "--model=claude-sonnet-4-6", "-p", "Just talk")
+    succeed(sandbox, *words, environment=claude.environment | claude.route)
+    assert [each.title for each in ask(GetOverview()).conversations] == ["Just talk"]

@@ -10,7 +10,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.engine.protocol.records import Actions, Compress
-from aperture_ctx.tui.commands.oneshot import Answer, need_terminal, one_shot
+from aperture_ctx.tui.commands.oneshot import Answer, ids_argument, need_terminal, one_shot
 from aperture_ctx.tui.commands.phrases import outcome_answer
 from aperture_ctx.tui.link import ask
 
@@ -20,7 +20,7 @@ summary_option = click.option("-m", "--summary", help="The text; `-` reads stand
 def _planning(function: Callable[..., None]) -> Callable[..., None]:
     function = click.option("--stage", is_flag=True, help="Add to the staged plan, for `aperture commit`.")(function)
     function = click.option("-n", "--dry-run", is_flag=True, help="Print the price and change nothing.")(function)
-    return click.argument("ids", nargs=-1, required=True)(function)
+    return ids_argument(function)
 
 
 def _propose(target: Target, actions: Actions, dry_run: bool, stage: bool) -> Answer:

@@ -18,12 +18,12 @@ from aperture_ctx.addon.clients import NAMED, Client
 from aperture_ctx.addon.clients.wiring import ROUTE, Site
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.locations import config_file, socket_file, state_dir
-from aperture_ctx.engine.protocol.records import ProxyInfo, Route
+from aperture_ctx.engine.protocol.records import ProxyInfo
 from aperture_ctx.engine.settings import read_settings
 from aperture_ctx.tui.commands import shared_proxy
 from aperture_ctx.tui.commands.edits import Draft
 from aperture_ctx.tui.commands.environ import users_environ
-from aperture_ctx.tui.commands.setup import recorded
+from aperture_ctx.tui.commands.setup import no_route, recorded
 from aperture_ctx.tui.text import one_line
 
 TOOLS = {"context_status", "context_search", "context_recall", "context_plan"}
@@ -134,19 +134,16 @@ def _client(client: Client, port: int) -> Finding:
     program = shutil.which(name)
     if not (program or changes):
         return Finding(name, "not installed")
-
-    def pretend(upstreams: list[str]) -> Route:
-        return Route("", {url: url for url in upstreams})
-
     aperture = shared_proxy.own_command()
-    site = Site(environ=users_environ(), folder=Path.cwd(), aperture=aperture, port=port, open_route=pretend)
+    site = Site(environ=users_environ(), folder=Path.cwd(), aperture=aperture, port=port, open_route=no_route)
     wanted = client.setup(site)  # reads its configuration, and raises if that is broken
     if any(change.tools and change not in wanted for change in changes):
         return Finding(name, "It was set up by another installation of Aperture.", again)
     if not changes:
         return Finding(name, f"{program}: use `aperture run {name}`, or `aperture setup {name}`")
-    routed = not all(change.tools for change in changes)
-    return Finding(name, f"{program or 'not on PATH'}: set up{'' if routed else ' with the tools only'}")
+    tools_only = f" with the tools only, so it bypasses the proxy unless started by `aperture run {name}`"
+    how = tools_only if all(change.tools for change in changes) else ""
+    return Finding(name, f"{program or 'not on PATH'}: set up{how}")
 
 
 def _tools() -> Finding:

@@ -1,6 +1,5 @@
 """`aperture forget`."""
 
-import sys
 import time
 from contextlib import closing
 
@@ -12,12 +11,11 @@ from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.engine.protocol.records import ConversationInfo
 from aperture_ctx.engine.settings import LiveSettings
-from aperture_ctx.tui.commands.oneshot import Answer, need_terminal, one_shot
+from aperture_ctx.tui.commands.oneshot import Answer, confirm, need_terminal, one_shot
 from aperture_ctx.tui.commands.phrases import heading
 from aperture_ctx.tui.link import NoProxyError, ask
 
 WARNING = "Archives, summaries and checkpoints go too, and a client that resumes sends its whole history again."
-SAY_YES = "This cannot be undone. Add --yes to go on."
 
 
 def _ask_anyway[Result](command: commands.Command[Result]) -> Result:
@@ -44,16 +42,6 @@ def _described(target: Target) -> ConversationInfo:
         raise
 
 
-def _confirm(question: str) -> None:
-    need_terminal(f"{question} {SAY_YES}")
-    try:
-        agreed = click.confirm(f"{question} {WARNING}", err=True)
-    except click.Abort as error:
-        raise ApertureError("Nothing was forgotten." if sys.stdin.isatty() else SAY_YES) from error
-    if not agreed:
-        raise ApertureError("Nothing was forgotten.")
-
-
 @click.command()
 @click.argument("which", metavar="[ID]", required=False)
 @click.option("--all", "everything", is_flag=True, help="Every conversation.")
@@ -68,6 +56,8 @@ def forget(target: Target, which: str | None, everything: bool, yes: bool) -> An
         info = _described(Target(id=which) if which else target)
         target, lines = Target(id=info.id), [heading(info)]
     if not yes:
-        _confirm("Forget every conversation?" if everything else f"{lines[0]}\nForget it?")
+        question = "Forget every conversation?" if everything else f"{lines[0]}\nForget it?"
+        need_terminal(f"{question} This cannot be undone. Add --yes to go on.")
+        confirm(f"{question} {WARNING}", "Nothing was forgotten.")
     outcome = _ask_anyway(commands.Forget(target=target, everything=everything))
     return Answer(outcome, [*lines, outcome.message], aside="".join(lines))

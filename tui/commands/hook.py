@@ -18,22 +18,17 @@ def command() -> None:
     except (ValueError, LookupError, TypeError):
         return
     if invocation:
-        click.echo(json.dumps({"decision": "block", "reason": _answer(invocation[1] or "status", session)}))
+        click.echo(json.dumps({"decision": "block", "reason": _answer(invocation[1] or "", session)}))
 
 
 def _answer(line: str, session: str) -> str:
     import shlex
 
-    from aperture_ctx.engine.errors import ApertureError
     from aperture_ctx.engine.protocol.commands import Target
     from aperture_ctx.tui.commands.local import answer
-    from aperture_ctx.tui.text import printable
 
     try:
         words = shlex.split(line)
     except ValueError:  # an apostrophe, as in "compact keep the user's rules"
         words = line.split()
-    try:
-        return answer(words, Target(session=session))
-    except ApertureError as error:
-        return printable(str(error))
+    return answer(words, Target(session=session))

@@ -4,7 +4,7 @@ import click
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
-from aperture_ctx.tui.commands.main import ONE_SHOTS, cli
+from aperture_ctx.tui.commands.main import COMMANDS, ONE_SHOTS, summaries
 from aperture_ctx.tui.commands.oneshot import Caller
 from aperture_ctx.tui.commands.phrases import table
 from aperture_ctx.tui.text import printable
@@ -14,17 +14,16 @@ HELP_WORDS = ("help", "--help", "-h")
 
 
 def _command(name: str) -> click.Command:
-    command = cli.get_command(click.Context(cli), name) if name in NAMES else None
-    if not command:
+    if name not in NAMES:
         raise ApertureError(f"There is no command {name[:40]!r} here. Try: {', '.join(NAMES)}.")
-    return command
+    return COMMANDS[name]
 
 
 def _help(name: str | None) -> str:
     if name:
         command = _command(name)
         return command.get_help(click.Context(command, info_name=name, help_option_names=[]))
-    return "\n".join(table([(name, _command(name).get_short_help_str(120)) for name in NAMES]))
+    return "\n".join(table(summaries(NAMES)))
 
 
 def answer(words: list[str], target: Target) -> str:

@@ -7,7 +7,7 @@ import click
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.engine.protocol.records import BlockDetail, ConversationInfo
-from aperture_ctx.tui.commands.oneshot import Answer, one_shot
+from aperture_ctx.tui.commands.oneshot import Answer, ids_argument, one_shot
 from aperture_ctx.tui.commands.phrases import ago, block_table, clipped, heading, plan_lines, table
 from aperture_ctx.tui.link import ask
 from aperture_ctx.tui.text import dollars, duration, fill, one_line, plural, tokens
@@ -63,7 +63,7 @@ def _block_lines(block: BlockDetail) -> list[str]:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@ids_argument
 @one_shot
 def show(target: Target, ids: tuple[str, ...]) -> Answer:
     """Print blocks in full, archived or not."""
@@ -102,4 +102,5 @@ def conversations(target: Target) -> Answer:
         for info in infos
     ]
     lines = table([("id", "active", "client", "context", "folder", "first request"), *rows], right=[3])
-    return Answer(infos, lines if infos else ["No conversation has passed through the proxy yet."])
+    none = f"No conversation's id starts with {target.id!r}." if target.id else "There is no conversation yet."
+    return Answer(infos, lines if infos else [none])

@@ -2,6 +2,9 @@
 
 import importlib
 import sys
+from collections import UserDict
+from collections.abc import Iterable
+from typing import Any
 
 import click
 
@@ -29,29 +32,36 @@ PLACES = {name: (name, "command") for name in PROGRAMS} | {
 }
 
 
-class LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(PLACES)
+class LazyCommands(UserDict[str, Any]):
+    """Holds where each command is defined, and gives the command."""
 
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in PLACES:
-            return None
-        module, attribute = PLACES[cmd_name]
+    def __getitem__(self, name: str) -> click.Command:
+        module, attribute = self.data[name]
         command: click.Command = getattr(importlib.import_module(f"aperture_ctx.tui.commands.{module}"), attribute)
         return command
 
+
+COMMANDS = LazyCommands(PLACES)
+
+
+def summaries(names: Iterable[str]) -> list[tuple[str, str]]:
+    return [(name, COMMANDS[name].get_short_help_str(120)) for name in names if not COMMANDS[name].hidden]
+
+
+class SectionedGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(PLACES)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
-            commands = {name: command for name in names if (command := self.get_command(ctx, name))}
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name, each.get_short_help_str(120)) for name, each in commands.items() if not each.hidden]
-                )
+                formatter.write_dl(summaries(names))
 
 
 @click.group(
     "aperture",
-    cls=LazyGroup,
+    cls=SectionedGroup,
+    commands=COMMANDS,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     epilog='Shell completion: eval "$(_APERTURE_COMPLETE=bash_source aperture)", or zsh_source, or fish_source.',
@@ -70,7 +80,7 @@ def cli(context: click.Context, conversation: str) -> None:
 def main() -> None:
     try:
         cli(prog_name="aperture")  # click itself is quiet about a broken pipe
-    except ApertureError as error:
+    except (ApertureError, OSError) as error:
         click.echo(f"aperture: {printable(str(error))}", err=True)
         sys.exit(1)
 

@@ -20,6 +20,7 @@ class Answer:
     data: Any  # for --json
     lines: list[str]
     aside: str = ""  # names the conversation, on stderr, where the JSON does not
+    refused: bool = False  # all that was asked was skipped
 
 
 @dataclass
@@ -33,6 +34,25 @@ class Caller:
 def need_terminal(remedy: str) -> None:
     if click.get_current_context().find_object(Caller):
         raise ApertureError(remedy)
+
+
+def confirm(question: str, otherwise: str) -> None:
+    try:
+        agreed = click.confirm(question, err=True)
+    except click.Abort as error:  # Ctrl-C, or no one to ask
+        click.echo(err=True)
+        raise ApertureError(f"{otherwise} Add --yes to go on without the question.") from error
+    if not agreed:
+        raise ApertureError(otherwise)
+
+
+def _some_ids(context: click.Context, parameter: click.Parameter, ids: tuple[str, ...]) -> tuple[str, ...]:
+    if not (context.resilient_parsing or "".join(ids).replace(",", "").strip()):  # a script's variable was empty
+        raise click.BadParameter("write ids like b17 and ranges like b7-b20.")
+    return ids
+
+
+ids_argument = click.argument("ids", nargs=-1, required=True, callback=_some_ids)
 
 
 def one_shot(function: Callable[..., Answer]) -> Callable[..., None]:
@@ -58,5 +78,7 @@ def one_shot(function: Callable[..., Answer]) -> Callable[..., None]:
         if as_json and answer.aside:
             click.echo(answer.aside, err=True)
         click.echo(text)
+        if answer.refused:
+            context.exit(1)
 
     return run

@@ -62,19 +62,23 @@ def price_line(price: Price) -> str:
     return f"Price: {'; '.join(facts)}."
 
 
-def _quality_line(quality: Quality) -> str:
-    missing = f" Missing: {', '.join(quality.missing)}." if quality.missing else ""
-    return f"The summary keeps {quality.kept:.0%} of the important facts in {quality.ratio:.0%} of the size.{missing}"
+def quality_line(quality: Quality) -> str:
+    size = f"{quality.ratio:.0%}" if quality.ratio >= 0.01 else "under 1%"
+    missing = f" It left out: {', '.join(quality.missing)}." if quality.missing else ""
+    added = f" Aperture added {plural(quality.added, 'missing fact')} to it." if quality.added else ""
+    return f"The summary keeps {quality.kept:.0%} of the important facts in {size} of the size.{missing}{added}"
 
 
 def plan_lines(plan: PlanInfo) -> list[str]:
     lines = [*plan.done, *(f"Skipped: {line}" for line in plan.skipped)]
     if plan.price.freed or plan.price.rewritten:
         lines.append(price_line(plan.price))
-    return [*lines, _quality_line(plan.quality)] if plan.quality else lines
+    return [*lines, quality_line(plan.quality)] if plan.quality else lines
 
 
 def outcome_answer(outcome: Outcome) -> Answer:
     lines = [heading(outcome.conversation)] if outcome.conversation else []
-    details = plan_lines(outcome.plan) if outcome.plan else []
-    return Answer(outcome, [*lines, outcome.message, *(f"  {line}" for line in details)])
+    plan = outcome.plan
+    details = [f"  {line}" for line in plan_lines(plan)] if plan else []
+    refused = bool(plan and plan.status == "empty" and plan.skipped)
+    return Answer(outcome, [*lines, outcome.message, *details], refused=refused)

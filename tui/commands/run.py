@@ -18,7 +18,7 @@ from aperture_ctx.engine.protocol.records import Route
 from aperture_ctx.tui import text
 from aperture_ctx.tui.commands import child, shared_proxy
 from aperture_ctx.tui.commands.environ import replacing, users_environ
-from aperture_ctx.tui.link import NoProxyError, ask
+from aperture_ctx.tui.link import NoProxyError, SilentProxyError, ask
 
 NOT_FOUND, NOT_RUNNABLE = 127, 126  # as in a shell
 
@@ -58,7 +58,7 @@ def command(checkpoint: str, words: tuple[str, ...]) -> None:
             scratch=Path(scratch),
         )
         launch = client.launch(site, args)
-        for note in launch.notes:
+        for note in (*proxy.problems, *launch.notes):
             _say(note)
         try:
             pid = child.spawn(program, [name, *launch.args], replacing(environ, launch.env | site.own_env))
@@ -77,13 +77,16 @@ def _farewell(client: Client, name: str, run: str) -> str:
         info = ask(GetStatus(target=Target(run=run)), timeout=5)
     except NoProxyError:
         return "The proxy has stopped. The next `aperture run` starts it again."
+    except SilentProxyError as error:
+        return str(error)
     except ApertureError:
         return f"No conversation of {Path(name).name} went through the proxy."
     done = "no cut"
     if info.cuts:
         saved = f", about {text.dollars(info.account.saved)} saved" if info.account.saved >= 0.01 else ""
         done = f"{text.plural(info.cuts, 'cut')}, {text.tokens(info.archived)} archived{saved}"
-    resume = f" Resume with: aperture run {shlex.quote(name)} {client.resume_args}" if client.resume_args else ""
+    args = client.resume_args(info.session)
+    resume = f" Resume with: aperture run {shlex.join([name, *args])}" if args else ""
     return f"{text.fill(info.used, info.budget.tokens)}, {done}.{resume}"
 
 

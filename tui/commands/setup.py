@@ -17,6 +17,7 @@ from aperture_ctx.engine.protocol.records import Route
 from aperture_ctx.tui.commands import shared_proxy
 from aperture_ctx.tui.commands.edits import Done, Draft, write_whole
 from aperture_ctx.tui.commands.environ import users_environ
+from aperture_ctx.tui.commands.oneshot import confirm
 from aperture_ctx.tui.link import NoProxyError, ask
 from aperture_ctx.tui.text import printable
 
@@ -48,8 +49,8 @@ def command(name: str, yes: bool, undo: bool, tools_only: bool, port: int | None
             _show(draft)
         if not all(change.tools for change in wanted):
             click.echo(f"{client.title} will then work only while the proxy runs (`aperture proxy`).")
-        if not (yes or click.confirm("Make these changes?")):
-            raise ApertureError("Nothing was changed.")
+        if not yes:
+            confirm("Make these changes?", "Nothing was changed.")
     _record(client, earlier + [done for done in record if done not in earlier])  # so that half a setup can be undone
     for draft in changed:
         draft.save()
@@ -98,10 +99,15 @@ def _redo(drafts: dict[str, Draft], earlier: list[Done], wanted: list[Change]) -
     return record
 
 
+def no_route(upstreams: list[str]) -> Route:
+    """For when the base URLs are not going to be used."""
+    return Route("", {url: url for url in upstreams})
+
+
 def _site(client: Client, port: int | None, tools_only: bool) -> Site:
     def open_route(upstreams: list[str]) -> Route:
         if tools_only:
-            return Route("", {url: url for url in upstreams})
+            return no_route(upstreams)
         try:
             return ask(OpenRoute(upstreams=upstreams, client=client.name))
         except NoProxyError as error:

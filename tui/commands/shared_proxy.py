@@ -39,10 +39,8 @@ def log_file() -> Path:
 def running() -> ProxyInfo | None:
     try:
         return ask(GetProxy())
-    except ApertureError as error:
-        if isinstance(error, NoProxyError) or isinstance(error.__cause__, ConnectionError):  # it died just now
-            return None
-        raise
+    except NoProxyError:
+        return None
 
 
 def usual_port() -> int:

@@ -12,7 +12,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import GetStatus, Target
 from aperture_ctx.engine.protocol.records import ConversationInfo
 from aperture_ctx.tui import text
-from aperture_ctx.tui.link import NoProxyError, ask
+from aperture_ctx.tui.link import NoProxyError, SilentProxyError, ask
 
 PURPLE, AMBER, RED = 141, 214, 203
 BAR_CELLS = 10
@@ -57,16 +57,18 @@ def command(after: str) -> None:
 
 
 def _line(session: Session) -> str:
-    info = None
     try:
         info = ask(GetStatus(target=Target(session=session.session_id or "none")), timeout=PATIENCE_SECONDS)
     except NoProxyError:
         return click.style("Aperture: the proxy is not running", fg=RED)
-    except ApertureError as error:
-        if isinstance(error.__cause__, OSError):
-            return click.style("Aperture: the proxy is not answering", fg=AMBER)
+    except SilentProxyError:
+        return click.style("Aperture: the proxy is not answering", fg=AMBER)
+    except ApertureError:  # it has seen no request of this session
+        info = None
     if _bypassed(session, info):
-        return click.style("Aperture: traffic is bypassing the proxy; see `aperture doctor`", fg=RED)
+        return click.style(
+            "Aperture: traffic is bypassing the proxy; use `aperture run`, or see `aperture doctor`", fg=RED
+        )
     return _gauge(info) if info else click.style("Aperture: ready", fg=PURPLE)
 
 

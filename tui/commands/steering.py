@@ -6,6 +6,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.ids import parse_spans
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
+from aperture_ctx.engine.protocol.records import Compress, Context
 from aperture_ctx.engine.words import Actor
 from aperture_ctx.tui.commands.actions import summary_option, with_summary
 from aperture_ctx.tui.commands.oneshot import Answer, one_shot
@@ -23,6 +24,10 @@ def _staged(target: Target, by: Actor | None) -> tuple[Target, Actor]:
         return target, by
     context = ask(commands.GetContext(target=target))
     actors = [plan.by for plan in context.plans if plan.status == "staged"]
+    if not actors:
+        raise ApertureError(
+            "No plan is staged. An action with --stage starts one; without it, it is committed at once."
+        )
     if len(actors) > 1 and Actor.USER not in actors:
         raise ApertureError("The model and the autopilot have each staged a plan. Choose one with --by.")
     return Target(id=context.info.id), actors[0] if len(actors) == 1 else Actor.USER
@@ -75,6 +80,13 @@ def compact(target: Target, focus: tuple[str, ...]) -> Answer:
     return outcome_answer(ask(commands.Compact(target=target, focus=" ".join(focus)), timeout=None))
 
 
+def _summaries(context: Context) -> list[Compress]:
+    """Oldest first: those that the model reads, and then those that wait for the next request."""
+    notes = [note for cut in context.cuts if not cut.undone for note in cut.notes if note.summary]
+    waiting = [each for plan in context.plans if plan.status == "committed" for each in plan.actions.compress]
+    return [*(Compress(note.ids, note.source) for note in notes), *waiting]
+
+
 @click.command()
 @click.argument("block", required=False)
 @summary_option
@@ -82,14 +94,17 @@ def compact(target: Target, focus: tuple[str, ...]) -> Answer:
 def edit(target: Target, block: str | None, summary: str | None) -> Answer:
     """Edit the summary that stands for BLOCK, or the latest one, in $EDITOR."""
     context = ask(commands.GetContext(target=target))
-    notes = [note for cut in context.cuts if not cut.undone for note in cut.notes if note.summary]
+    notes = _summaries(context)
     if block:
         last = max((int(row.id[1:]) for row in context.rows), default=0)
         asked = [span.start for span in parse_spans([block], last)]
         notes = [note for note in notes if any(n in span for span in parse_spans(note.ids, last) for n in asked)]
     if not notes:
-        raise ApertureError(f"No summary stands for {block}." if block else "This conversation has no summary.")
+        none = f"No summary stands for {block}." if block else "This conversation has no summary."
+        raise ApertureError(f"{none} `aperture compact` or `aperture compress` makes one.")
     target, at = Target(id=context.info.id), notes[-1].ids[0].partition("-")[0]
-    return with_summary(
-        summary, notes[-1].source, lambda text: outcome_answer(ask(commands.EditSummary(target=target, at=at, text=text)))
-    )
+
+    def send(text: str) -> Answer:
+        return outcome_answer(ask(commands.EditSummary(target=target, at=at, text=text)))
+
+    return with_summary(summary, notes[-1].summary, send)

@@ -37,7 +37,7 @@ def codex(*items, **turn):
     return origin({"originator": "codex_exec"}, "/v1/responses", body)
 
 
-def gemini(text, *functions, prompt_id=None):
+def gemini(text, *functions, prompt_id=None, method="generateContent"):
     body = {"contents": [{"role": "user", "parts": [{"text": text}]}]}
     if functions:
         body["tools"] = [
@@ -45,7 +45,7 @@ def gemini(text, *functions, prompt_id=None):
         ]
     if prompt_id:
         body = {"model": "m", "user_prompt_id": prompt_id, "request": body | {"session_id": "s"}}
-    return origin(GEMINI, "/v1beta/models/m:generateContent", body)
+    return origin(GEMINI, f"/v1beta/models/m:{method}", body)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +98,17 @@ def test_claude_side_question_stays_one_while_it_uses_tools():
 def test_claude_without_tools_is_an_errand_only_with_one_message():
     assert claude(dialogue("<session>hi</session>"), tools=[]).purpose is Purpose.SIDE
     assert claude(dialogue("hi", "Hello.", "More"), tools=[]).purpose is Purpose.MAIN
+
+
+def test_claude_may_open_a_conversation_with_no_tools():
+    def purpose(text, **fields):
+        return claude(dialogue(text), tools=[], **fields).purpose
+
+    assert purpose("Name this page", system="You are an assistant") is Purpose.SIDE
+    assert purpose("quota") is Purpose.SIDE
+    assert purpose("<system-reminder>The date</system-reminder>", system="You are an assistant") is Purpose.MAIN
+    assert purpose("hi", system="You are an assistant", context_management={}) is Purpose.MAIN
+    assert purpose("hi") is Purpose.MAIN
 
 
 @pytest.mark.parametrize(
@@ -155,6 +166,7 @@ def test_gemini_with_a_key():
     assert gemini("hi", "read_file") == Origin()
     assert gemini("hi", "read_file", "complete_task") == Origin(subagent=True)
     assert gemini("hi") == Origin(Purpose.SIDE)
+    assert gemini("hi", method="streamGenerateContent") == Origin()
     assert gemini("Now write the <state_snapshot>.") == Origin(Purpose.COMPACTION)
 
 

@@ -83,6 +83,8 @@ def test_claude_keeps_the_users_settings_flag_and_keeps_it_out_of_the_arguments(
     assert settings["env"]["KEY"] == "secret"
     assert settings["permissions"]["allow"] == ["Bash", "mcp__aperture__*"]
     assert shlex.split(settings["statusLine"]["command"]) == ["/my bin/aperture", "statusline", "--after", "echo 'a b'"]
+    assert "refreshInterval" not in settings["statusLine"]
+    assert claude_settings(NAMED["claude"].launch(site, []))["statusLine"]["refreshInterval"] == 10
 
 
 def test_claude_on_a_cloud_is_intercepted_and_keeps_the_users_ca(site):

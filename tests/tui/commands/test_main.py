@@ -30,6 +30,17 @@ def test_an_error_is_one_line_on_stderr():
     assert done.stderr.startswith("aperture: No proxy is running.")
 
 
+def test_a_mistyped_command_gets_a_suggestion():
+    assert "'status'" in aperture("statsu").stderr
+
+
+def test_an_error_of_the_system_is_one_line_too(tmp_path):
+    done = subprocess.run(
+        ["sh", "-c", 'rmdir "$PWD"; "$0" status', BIN / "aperture"], cwd=tmp_path, capture_output=True
+    )
+    assert (done.returncode, done.stderr.count(b"\n")) == (1, 1)
+
+
 def test_a_one_shot_imports_nothing_slow():
     command = [sys.executable, "-X", "importtime", BIN / "aperture", "status"]
     lines = subprocess.run(command, capture_output=True, text=True).stderr.splitlines()

@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import Target
-from aperture_ctx.tui.commands import local
+from aperture_ctx.engine.protocol.records import Quality
+from aperture_ctx.tui.commands import local, phrases
 from aperture_ctx.tui.commands.main import ONE_SHOTS, cli
 from kit import Call, reads
 from kit.mitmdump import BIN
@@ -94,6 +95,38 @@ def test_a_summary_from_standard_input_and_its_editing(agent, old, monkeypatch):
     monkeypatch.setattr("click.edit", lambda text, **_: text.replace("five files", "six files"))
     run("edit", ids[3])
     assert agent.turn("Go on").has("The login is\nin six files.")
+
+
+def test_a_summary_can_be_edited_before_the_model_has_read_it(agent, old):
+    said = run("compress", *agent.rounds(*old[:8]), "-m", "A first try.")
+    assert "in under 1% of the size" in said
+    run("edit", "-m", "A second try.")
+    view = agent.turn("Go on")
+    assert (view.has("A first try."), view.has("A second try.")) == (False, True)
+
+
+def test_a_score_says_what_was_added():
+    line = phrases.quality_line(Quality(0.5, 0.2, ["a.py", "b.py"], added=2))
+    assert line.endswith("It left out: a.py, b.py. Aperture added 2 missing facts to it.")
+
+
+def test_the_exit_code_tells_when_nothing_that_was_asked_was_done(agent, old):
+    def code(*words):
+        return CliRunner().invoke(cli, words).exit_code
+
+    assert [code("archive", "b1"), code("archive", "b1", "--json"), code("archive", ""), code("show", ",")] == [
+        1,
+        1,
+        2,
+        2,
+    ]
+    assert code("archive", "b1", *agent.rounds(*old[:3])) == 0
+
+
+def test_what_is_missing_is_named(agent):
+    assert "starts with 'zz'" in run("conversations", "-c", "zz")
+    with pytest.raises(ApertureError, match="--stage"):
+        run("commit")
 
 
 def test_an_empty_summary_changes_nothing(agent, old):

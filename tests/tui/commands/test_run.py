@@ -141,3 +141,9 @@ def test_the_keyboard_interrupts_once_and_suspends(env, tmp_path):
         seen += terminal("kill %1; fg; echo code $((100 + $?))\n", "code 1")
     assert seen.count("got SIGINT") == 1
     assert "code 107" in seen
+
+
+def test_a_broken_config_is_told_before_the_client_starts(env, aperture_home):
+    assert run(env, "true")[0] == 0
+    (aperture_home / "config.toml").write_text("celing = 5")
+    assert "there is no setting `celing`" in run(env, "true")[2]
