@@ -15,10 +15,13 @@ from aperture_ctx.engine.hub import Hub
 from aperture_ctx.engine.locations import config_file
 from aperture_ctx.engine.models import Model
 from aperture_ctx.engine.parts import Endpoint
+from aperture_ctx.engine.planning.summaries import NO_KEY
 from aperture_ctx.engine.protocol.records import Budget, Usage
 from aperture_ctx.engine.settings import LiveSettings
 from aperture_ctx.tui.replay.player import Player
 from aperture_ctx.tui.replay.session import Session
+
+NO_SUMMARY = "Cuts alone could not always make room. Live, the model would have written a summary; a log holds none."
 
 
 class Side(Struct):
@@ -107,9 +110,8 @@ def replay(session: Session, home: Path, advance: Callable[[int], None]) -> Outc
             outcome.with_aperture.add(played.with_aperture, played.compacted, model, record.cache_seconds)
             outcome.unpriced_requests += not model.listing.rates
             outcome.budget = conversation.budget
-            outcome.troubles += [
-                each for each in (record.trouble, *hub.problems) if each not in ("", *outcome.troubles)
-            ]
+            trouble = NO_SUMMARY if NO_KEY in record.trouble else record.trouble
+            outcome.troubles = list(dict.fromkeys(filter(None, (*outcome.troubles, trouble, *hub.problems))))
             advance(1)
     outcome.compactions_for_length = player.compactions_for_length
     outcome.saved = outcome.without.cost - outcome.with_aperture.cost
