@@ -24,7 +24,9 @@ def mend(conversation: Conversation, refusal: Refusal, words: str, now: float) -
     record, ledger, arrangement = conversation.record, conversation.ledger, conversation.arrangement
     untried = ledger.entries[record.accepted :]
     plans = [plan for plan in arrangement.plans if plan in untried]
-    if refusal is Refusal.TOO_LONG and sum(plan.price.freed for plan in plans) >= 0:
+    # A notice is too small to be the cause.
+    freed = sum(plan.price.freed for plan in plans if plan.cut or plan.by is not Actor.AUTOPILOT)
+    if refusal is Refusal.TOO_LONG and freed >= 0:
         if mended := _cut_to_fit(conversation, now):
             return mended
     elif plans:

@@ -253,6 +253,14 @@ def test_a_server_that_refuses_text_after_a_result_is_sent_none_again(world):
     assert sum(exchange.response.status == 400 for exchange in world.provider.exchanges) == 1
 
 
+def test_a_request_too_long_for_the_provider_is_cut_though_it_brought_a_notice(world, agent):
+    world.expects_refusals, world.provider.window = True, CEILING * 0.42
+    fill(agent, 0.35)
+    agent.turn("Look", read("big.py", lines=400))
+    assert NOTICE.encode() in next(each for each in world.provider.exchanges if each.refusal).request.body
+    assert len(reasons(agent)) == 1
+
+
 def test_the_plan_that_a_notice_offers_works(agent):
     old = fill(agent, 0.43)
     span = re.search(r'archive=\["(.+?)"\]', agent.view.holding(NOTICE)[0].text)[1]
