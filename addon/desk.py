@@ -7,8 +7,9 @@ streams keep flowing. A reply is read after it has gone to the client, but alway
 import asyncio
 import logging
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 from aperture_ctx.addon.bodies import MEGABYTE
@@ -20,7 +21,7 @@ from aperture_ctx.engine.dialects.base import Dialect
 from aperture_ctx.engine.exchange import Incoming, Outgoing
 from aperture_ctx.engine.hub import Hub
 
-BREATH = 0.001  # seconds before a slice of deferred work, in which pending bytes move on
+BREATH = 0.001  # seconds before deferred work, in which pending bytes move on
 PATIENCE = 0.2  # seconds for which a request has the loop to itself
 HEAVY_REPLY = MEGABYTE // 4
 CHURN_LIMIT = 24 * MEGABYTE
@@ -52,6 +53,7 @@ class Desk:
         self._traffic = traffic
         self._loop = asyncio.get_running_loop()
         self._turn = asyncio.Lock()
+        self._callers = 0  # that have the turn or wait for it
         self._thread = ThreadPoolExecutor(1, "aperture-engine")
         self._unread: deque[Exchange] = deque()
         self._timer: asyncio.TimerHandle | None = None
@@ -64,7 +66,7 @@ class Desk:
 
     async def prepare(self, incoming: Incoming, headers: HeaderFields) -> Exchange:
         began = self._loop.time()
-        async with self._turn:
+        async with self._urgent_turn():
             self._churn += len(incoming.body)
             if self._unread:
                 await self._read_replies()
@@ -85,7 +87,7 @@ class Desk:
         self._catch_up_in(BREATH)
 
     async def call[Result](self, work: Callable[[], Result]) -> Result:
-        async with self._turn:
+        async with self._urgent_turn():
             await self._read_replies()
             try:
                 return await self._loop.run_in_executor(self._thread, work)
@@ -100,6 +102,15 @@ class Desk:
         while self._unread:
             self._read_reply(self._unread.popleft())
         self.hub.close()
+
+    @asynccontextmanager
+    async def _urgent_turn(self) -> AsyncIterator[None]:
+        self._callers += 1
+        try:
+            async with self._turn:
+                yield
+        finally:
+            self._callers -= 1
 
     def _catch_up_in(self, seconds: float) -> None:
         if self._timer:
@@ -118,6 +129,7 @@ class Desk:
     async def _catch_up(self) -> None:
         async with self._turn:
             await self._read_replies()
+            self._announce()
             try:
                 if await self._loop.run_in_executor(self._thread, self._settle) and not self._timer:
                     self._catch_up_in(BREATH)
@@ -126,7 +138,9 @@ class Desk:
             self._announce()
 
     def _settle(self) -> bool:
-        more = self.hub.settle()
+        """Slice after slice, until anything else comes up: a request's head or a reply's end sets the timer."""
+        while (more := self.hub.settle()) and not (self._callers or self._timer or self._closed):
+            pass
         if self._churn > CHURN_LIMIT and not more:
             self._churn = 0
             release_memory()

@@ -35,6 +35,7 @@ class Service:
         self.onward = Onward()
         self.traffic = Traffic()
         self.desk = Desk(Hub(folder, self.settings, CLIENTS), self.traffic)
+        self.desk.hub.warm_up()
         self.control = Control(self.desk.hub)
         self.courier = Courier(self.desk, self.traffic, self.control)
 

@@ -1,7 +1,6 @@
 """The engine's door for traffic: requests in, views out, replies in. One caller at a time."""
 
 import logging
-import threading
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -65,7 +64,11 @@ class Hub:
             self.world.database.rows("SELECT 1")
         except StoreError as error:
             self._store_problem = str(error)
-        threading.Thread(target=tokens.encoding, daemon=True).start()
+
+    def warm_up(self) -> None:
+        """Wait for the tokenizer and the price list, so that no request has to."""
+        tokens.encoding()
+        self.world.prices.wait()
 
     @property
     def problems(self) -> list[str]:
@@ -106,8 +109,6 @@ class Hub:
         return self._overlap[1]
 
     def is_heavy(self, incoming: Incoming) -> bool:
-        if not self.world.prices.ready:
-            return True
         overlap = self._overlap_for(incoming)
         may_start_a_fork = bool(incoming.checkpoint) and overlap.count < OPENING_MESSAGES
         return may_start_a_fork or len(incoming.body) - (overlap.end - overlap.start) > HEAVY_BYTES

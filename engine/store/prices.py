@@ -31,9 +31,8 @@ class PriceList:
         self._listings = pool.submit(self._load, folder / "prices.json")
         pool.shutdown(wait=False)
 
-    @property
-    def ready(self) -> bool:
-        return self._listings.done()
+    def wait(self) -> None:
+        self._listings.result()
 
     def _load(self, path: Path) -> list[Listing]:
         release = version("genai-prices")
