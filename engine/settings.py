@@ -101,18 +101,16 @@ def read_settings(path: Path) -> Settings:
 
 def write_settings(path: Path, changes: dict[str, Any]) -> Settings:
     """Change some keys, and keep the rest of the file as the user wrote it."""
-    import tomlkit
+    import tomlkit  # these two are slow to import, and the status line is in a hurry
+
+    from aperture_ctx.engine.files import write_whole
 
     settings = settings_from(_values(path) | changes, "settings")
     document, checked = tomlkit.parse(_text(path)), msgspec.to_builtins(settings)
     document.update({key: checked[key] for key in changes})
-    target = path.resolve()  # a config that is a link stays one
     try:
         make_private(path.parent)
-        draft = target.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(tomlkit.dumps(document), encoding="utf-8")
-        draft.replace(target)
+        write_whole(path, tomlkit.dumps(document).encode())
     except OSError as error:
         raise ApertureError(f"{path} cannot be written: {error}") from error
     return settings

@@ -1,9 +1,6 @@
 """Changes to a client's files that keep the user's comments and layout, and that can be taken back."""
 
 import contextlib
-import os
-import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +9,7 @@ import msgspec
 from aperture_ctx.addon.clients import config, jsonc
 from aperture_ctx.addon.clients.wiring import Change
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.files import write_whole
 from aperture_ctx.tui.commands import toml_edit
 
 BOM = "\ufeff"
@@ -98,19 +96,6 @@ class Draft:
             config.parse(self.text, name)
         except (ApertureError, ValueError) as error:
             raise ApertureError(f"{self.path} is laid out in a way that Aperture cannot change safely.") from error
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """All or nothing. A link stays a link, a file keeps its mode, and a new one is private."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".aperture-", delete_on_close=False) as draft:
-        draft.write(content)
-        draft.flush()
-        os.fsync(draft.fileno())
-        if target.exists():
-            shutil.copymode(target, draft.name)
-        os.replace(draft.name, target)
 
 
 def _write_json(text: str, keys: jsonc.Keys, value: Any) -> str:

@@ -11,11 +11,12 @@ import msgspec
 from aperture_ctx.addon.clients import NAMED, Client, config
 from aperture_ctx.addon.clients.wiring import Change, Site
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.files import write_whole
 from aperture_ctx.engine.locations import make_private, state_dir
 from aperture_ctx.engine.protocol.commands import OpenRoute
 from aperture_ctx.engine.protocol.records import Route
 from aperture_ctx.tui.commands import shared_proxy
-from aperture_ctx.tui.commands.edits import Done, Draft, write_whole
+from aperture_ctx.tui.commands.edits import Done, Draft
 from aperture_ctx.tui.commands.environ import users_environ
 from aperture_ctx.tui.commands.oneshot import confirm
 from aperture_ctx.tui.link import NoProxyError, ask
