@@ -188,8 +188,9 @@ class Claude(Client):
         wired |= {"CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1"} | _window_header(args, settings, env)
 
         ours = {"env": wired, "statusLine": _status_line(site, settings)}
-        allowed = [*(config.dig(flagged, "permissions", "allow") or ()), ALLOW_TOOLS]
-        merged = json.dumps(config.merge(flagged, ours, {"permissions": {"allow": allowed}}))
+        if not isinstance(allowed := config.dig(flagged, "permissions", "allow") or [], list):
+            raise ApertureError("--settings: `permissions.allow` should be a list.")
+        merged = json.dumps(config.merge(flagged, ours, {"permissions": {"allow": [*allowed, ALLOW_TOOLS]}}))
         if flagged or "ANTHROPIC_CUSTOM_HEADERS" in wired:  # may hold a key, and arguments are public
             (site.scratch / "settings.json").write_text(merged)
             merged = str(site.scratch / "settings.json")

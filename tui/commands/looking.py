@@ -7,6 +7,7 @@ import click
 from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.engine.protocol.records import BlockDetail, ConversationInfo
+from aperture_ctx.tui.commands.mode import unusual_mode
 from aperture_ctx.tui.commands.oneshot import Answer, ids_argument, one_shot
 from aperture_ctx.tui.commands.phrases import ago, block_table, clipped, heading, plan_lines, table
 from aperture_ctx.tui.link import ask
@@ -28,6 +29,7 @@ def _status_rows(info: ConversationInfo) -> list[tuple[str, str]]:
         ("spent", f"{dollars(account.spent)} on {plural(account.requests, 'request')}{unpriced}"),
         ("saved", f"{dollars(account.saved)}, estimated and net"),
         ("tools", "" if info.has_tools else "the model has no context tools; `aperture run` adds them"),
+        ("settings", unusual_mode()),
         ("paused", "until `aperture resume`" if info.paused else ""),
         ("untouched", info.untouched),
         ("trouble", info.trouble),

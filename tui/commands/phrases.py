@@ -73,7 +73,7 @@ def plan_lines(plan: PlanInfo) -> list[str]:
     lines = [*plan.done, *(f"Skipped: {line}" for line in plan.skipped)]
     if plan.price.freed or plan.price.rewritten:
         lines.append(price_line(plan.price))
-    return [*lines, quality_line(plan.quality)] if plan.quality else lines
+    return [*lines, quality_line(plan.quality)] if plan.quality and plan.actions.compress else lines
 
 
 def outcome_answer(outcome: Outcome) -> Answer:

@@ -12,6 +12,7 @@ from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol.commands import GetStatus, Target
 from aperture_ctx.engine.protocol.records import ConversationInfo
 from aperture_ctx.tui import text
+from aperture_ctx.tui.commands.mode import unusual_mode
 from aperture_ctx.tui.link import NoProxyError, SilentProxyError, ask
 
 PURPLE, AMBER, RED = 141, 214, 203
@@ -86,6 +87,7 @@ def _gauge(info: ConversationInfo) -> str:
     bar = "█" * cells + "░" * (BAR_CELLS - cells)
     facts = [
         click.style(f"Aperture {bar} {text.fill(info.used, budget.tokens)}", fg=colour),
+        unusual_mode(),
         "paused" if info.paused else "",
         "summarising" if info.summarising else "",
         text.one_line(info.last_cut),

@@ -182,3 +182,8 @@ def test_any_program_gets_base_urls_and_still_trusts_the_usual_roots(site):
     bundle = Path(env["SSL_CERT_FILE"]).read_text()
     assert bundle.count("BEGIN CERTIFICATE") > 10
     assert bundle.endswith("OURS")
+
+
+def test_claudes_permissions_must_be_a_list(site):
+    with pytest.raises(ApertureError, match="should be a list"):
+        NAMED["claude"].launch(site, ["--settings", '{"permissions": {"allow": "Bash"}}'])

@@ -5,6 +5,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from aperture_ctx.engine.locations import config_file
 from aperture_ctx.tui.commands import hook, statusline
 from kit import reads
 
@@ -62,3 +63,13 @@ def test_both_speak_of_their_own_session(live_world, monkeypatch):
     assert "bypassing" in line(other.session, used=300_000)
     monkeypatch.setenv("ANTHROPIC_BASE_URL", "http://127.0.0.1:1/aperture/token")
     assert "ready" in line("resumed", used=9000)
+
+
+def test_both_tell_that_a_broken_config_may_have_stopped_the_autopilot(live_world):
+    agent = live_world.client("claude")
+    agent.turn("Fix the login")
+    config_file().write_text("mode = auto")
+    assert "the config is broken" in line(agent.session)
+    assert "the config is broken" in submit("/aperture status", agent.session)
+    config_file().write_text('mode = "observe"')
+    assert "observe" in line(agent.session)
