@@ -22,7 +22,7 @@ from aperture_ctx.engine.protocol.records import Account, Blocks, Checkpoints, C
 from aperture_ctx.engine.settings import write_settings
 from aperture_ctx.engine.store import directory, snapshots
 from aperture_ctx.engine.tools import finder
-from aperture_ctx.engine.words import Actor
+from aperture_ctx.engine.words import Actor, Mode
 
 NOTHING_YET = "No conversation has passed through Aperture yet. Start one with `aperture run claude`."
 LOG_IN_USE = "Its text stays on disk until the other program that is reading the database, and then the proxy, stops."
@@ -147,7 +147,7 @@ def _committed(draft: Draft) -> Outcome:
 
 
 def _staged(draft: Draft) -> Outcome:
-    return Outcome("Staged.", plan=plan_info(draft, "staged"))
+    return Outcome("Nothing to stage." if draft.changes_nothing else "Staged.", plan=plan_info(draft, "staged"))
 
 
 def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -> Outcome:
@@ -174,7 +174,9 @@ def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -
         case commands.Undo():
             if cancelled := commits.cancel_last(conversation):
                 return Outcome(f"Cancelled the {cancelled.by}'s plan, which was still waiting for a request.")
-            return _committed(commits.undo(conversation, now))
+            draft = commits.undo(conversation, now)
+            plan = plan_info(draft, "committed", reports.NEXT_REQUEST)
+            return Outcome(f"This {draft.order.reason}, {reports.NEXT_REQUEST}.", plan=plan)
         case commands.MakeCheckpoint():
             moment = checkpoints.make(conversation, command.name, now)
             return Outcome(
@@ -195,5 +197,8 @@ def _act(conversation: Conversation, command: commands.Aimed[Any], now: float) -
             conversation.record.paused = command.paused
             if command.paused:
                 return Outcome("Paused: no automatic cuts or notices. Earlier cuts still hold.")
+            mode = conversation.world.settings.mode
+            if mode is not Mode.AUTO:
+                return Outcome(f"Resumed. In {mode} mode Aperture still makes no cuts by itself.")
             return Outcome("Resumed: Aperture cuts by itself again.")
     raise ApertureError(f"The engine does not answer {type(command).__name__}.")

@@ -12,6 +12,7 @@ from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.planning import quality
 from aperture_ctx.engine.planning.planner import Draft, work_out
 from aperture_ctx.engine.planning.reshape import last_undoable
+from aperture_ctx.engine.planning.wording import cut_in_brief
 from aperture_ctx.engine.words import Actor, Mode
 
 
@@ -41,7 +42,9 @@ def stage(conversation: Conversation, order: Order, now: float) -> Draft:
     """Add to what the same actor has staged."""
     record = conversation.record
     draft = preview(conversation, record.staged[order.by].plus(order) if order.by in record.staged else order, now)
-    record.staged = record.staged | {order.by: draft.order}
+    discard(conversation, order.by)
+    if not draft.changes_nothing:
+        record.staged = record.staged | {order.by: draft.order}
     return draft
 
 
@@ -95,7 +98,8 @@ def cancel_last(conversation: Conversation) -> Order | None:
 def undo(conversation: Conversation, now: float) -> Draft:
     if not (plan := last_undoable(outlook(conversation, now))):
         raise ApertureError("There is nothing to undo.")
-    return commit(conversation, Order(by=Actor.USER, undo=True, reason=f"undoes a plan of the {plan.by}'s"), now)
+    reason = f"undoes the cut from {cut_in_brief(plan)}" if plan.cut else f"undoes a plan of the {plan.by}'s"
+    return commit(conversation, Order(by=Actor.USER, undo=True, reason=reason), now)
 
 
 def carry_out(conversation: Conversation, now: float) -> None:

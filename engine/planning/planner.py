@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from aperture_ctx.engine.arrangement import Arrangement, Shape
 from aperture_ctx.engine.conversation import Conversation
+from aperture_ctx.engine.history import History
 from aperture_ctx.engine.ledger import Note, NoteKind, Plan
 from aperture_ctx.engine.orders import Order
 from aperture_ctx.engine.planning.going_back import shape_at
@@ -24,6 +25,7 @@ UNPRICED = Price(0, 0, 0, 0, None)
 class Draft:
     order: Order
     plan: Plan
+    history: History
     before: Arrangement
     after: Arrangement
     skipped: list[str]
@@ -90,7 +92,7 @@ def draft_for(
     )
     after = Arrangement([*base.plans, plan], shape, base.answers)
     after.plans[-1] = plan = replace(plan, price=price_of(conversation, base, after, now))
-    return Draft(order, plan, base, after, [], loss.must_wait)
+    return Draft(order, plan, history, base, after, [], loss.must_wait)
 
 
 def _settled(conversation: Conversation, shape: Shape) -> int:

@@ -10,12 +10,14 @@ from aperture_ctx.engine.protocol.records import PlanInfo
 def _done(draft: Draft) -> list[str]:
     old, new = draft.before, draft.after
     left = {number: note.kind for number, note in new.hidden.items() if number not in old.hidden}
-    fresh = [note for note in new.shape.notes if note not in old.shape.notes]
+    # What is left of an earlier summary gets a new note too, but its words are old.
+    written = {summary.text for summary in draft.order.compress}
+    fresh = [note for note in new.shape.notes if note not in old.shape.notes and note.kind is NoteKind.SUMMARY]
     carrying = {number for note in new.shape.notes for number in note.held}
     groups = {
-        "archive": [number for number, kind in left.items() if kind is NoteKind.INDEX],
-        "compress": [number for note in fresh if note.kind is NoteKind.SUMMARY for number in note.hides],
-        "restore": old.hidden.keys() - new.hidden.keys() - carrying,
+        "archive": [number for number, kind in left.items() if kind is not NoteKind.SUMMARY],
+        "compress": [n for note in fresh for n in note.hides if note.source in written or n in left],
+        "restore": (old.hidden.keys() - new.hidden.keys() - carrying) & draft.history.place.keys(),
         "promote": new.promoted - old.promoted,
         "move back": old.promoted - new.promoted - new.hidden.keys(),
         "recall": draft.order.recall,
