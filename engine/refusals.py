@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from aperture_ctx.engine.arrival import acts_by_itself
 from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.ledger import Plan, Withdrawal
 from aperture_ctx.engine.orders import Order
@@ -90,8 +89,8 @@ def _remove_thinking(conversation: Conversation, numbers: set[int], reason: str,
 def _cut_to_fit(conversation: Conversation, now: float) -> str:
     """Otherwise the client would compact."""
     record, entries = conversation.record, len(conversation.ledger.entries)
-    automatic = conversation.world.settings.mode is Mode.AUTO and acts_by_itself(conversation)
-    if not automatic or conversation.used < SMALLEST_WINDOW:
+    automatic = conversation.world.settings.mode is Mode.AUTO and not record.paused
+    if not automatic or conversation.history.first_reply is None or conversation.used < SMALLEST_WINDOW:
         return ""
     earlier, record.refused_at = record.refused_at, conversation.used
     autopilot.steer(conversation, now)

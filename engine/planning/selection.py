@@ -89,8 +89,6 @@ class Selection:
                 self.pinned[number] = self.order.by
 
     def _pin(self) -> None:
-        if self.order.unpin.isdisjoint(self.pinned):
-            self._skip("not pinned", self.order.unpin)
         for number in sorted(self.order.unpin & self.pinned.keys()):
             if self.pinned.get(number) is Actor.USER and self.order.by is not Actor.USER:
                 self._skip("pinned by the user", [number])
