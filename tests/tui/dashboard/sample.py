@@ -82,7 +82,7 @@ def info(id="c1", **changes):
     usual = r.ConversationInfo(
         id=id,
         title="Add a cart drawer to the shop front",
-        folder="/work/shop",
+        folder="/repo/shop",
         client="claude",
         model="claude-opus-4-5",
         updated=NOW - 20,
@@ -107,7 +107,7 @@ def context():
 
 def others():
     helper = info("c2", title="Find every use of useCart", parent="c1", relation="subagent", updated=NOW - 900)
-    past = info("c3", title="Write the release notes", folder="/work/blog", updated=NOW - 3 * 86400, used=171_000)
+    past = info("c3", title="Write the release notes", folder="/repo/blog", updated=NOW - 3 * 86400, used=171_000)
     return [r.Context(each, rows()[:4], [], []) for each in (helper, past)]
 
 

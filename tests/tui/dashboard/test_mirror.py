@@ -60,7 +60,7 @@ async def test_a_new_conversation_in_the_same_folder_takes_over_but_a_subagent_d
 async def test_a_chosen_conversation_stays_until_it_is_forgotten(proxy, dashboard):
     async with dashboard(conversation="c3", banner="Replay of [a].jsonl") as user:
         await user.sees("blog › Write the release notes", "Replay of [a].jsonl")
-        proxy.announce(newcomer("c4", folder="/work/blog"))
+        proxy.announce(newcomer("c4", folder="/repo/blog"))
         await user.until(lambda: "c4" in user.main.mirror.conversations)
         proxy.announce(removed=["c3"])
         await user.sees("shop › Add a cart drawer")
