@@ -2,8 +2,8 @@
 
     .venv/bin/python scripts/bench_dashboard.py
 
-It runs `aperture` on a pseudo-terminal of 160x48 and times each cause until the terminal receives its effect. The
-proxy is the stand-in of the dashboard's tests, so the figures are the dashboard's alone. Idle CPU needs Linux.
+It runs `aperture` on a pseudo-terminal of 160x48, against the real proxy, and times each cause until the terminal
+receives its effect. Idle CPU needs Linux.
 """
 
 import asyncio
@@ -13,20 +13,18 @@ import pty
 import statistics
 import struct
 import sys
-import tempfile
 import termios
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec.structs import replace
+from bench_agents import Agent
+from bench_rig import BIN, Proxy
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+from aperture_ctx.engine.protocol.commands import GetContext
+from aperture_ctx.tui.link import ask
 
-from tests.tui.dashboard import sample
-from tests.tui.dashboard.fake_proxy import FakeProxy
-
-BLOCKS, REPEATS, STARTS, IDLE_SECONDS = 10_000, 30, 5, 20
+BLOCKS, REPEATS, STARTS, IDLE_SECONDS, SETTLING_SECONDS = 10_000, 30, 5, 10, 5
 CURSOR = "48;2;54;46;92"  # the background of the cursor's line
 UP, PAGE_UP, PAGE_DOWN, ESCAPE = "\x1b[A", "\x1b[5~", "\x1b[6~", "\x1b[27u"
 LARGE = {
@@ -46,12 +44,12 @@ class Terminal:
         self._output += os.read(self._master, 2**20)
         self._arrived.set()
 
-    async def start(self) -> float:
+    async def start(self, last_block: str) -> float:
         environment = {"APERTURE_HOME": os.environ["APERTURE_HOME"], "TERM": "xterm-256color", "COLORTERM": "truecolor"}
         began, ends = time.perf_counter(), dict.fromkeys(("stdin", "stdout", "stderr"), self._slave)
-        program = Path(sys.executable).with_name("aperture")
+        program = BIN / "aperture"
         self.process = await asyncio.create_subprocess_exec(program, env=environment, start_new_session=True, **ends)
-        await self.time(lambda: None, f"b{BLOCKS} ")
+        await self.time(lambda: None, f"{last_block} ")
         return (time.perf_counter() - began) * 1000
 
     async def time(self, cause: Callable[[], object], effect: str) -> float:
@@ -84,15 +82,6 @@ def report(what: str, times: list[float]) -> None:
     print(f"{what:48} {statistics.median(times):7.1f} {max(times):7.1f}", flush=True)
 
 
-def long_history() -> list:
-    story, rows, turn = sample.rows()[2:], [], ""
-    for number in range(1, BLOCKS + 1):
-        row = story[(number - 1) % len(story)]
-        turn = f"b{number}" if row.id == row.turn else turn
-        rows.append(replace(row, id=f"b{number}", turn=turn, label=f"{row.label} {number}"))
-    return rows
-
-
 async def keys(terminal: Terminal) -> None:
     report("key: up", [await terminal.press(UP) for _ in range(REPEATS)])
     report("key: up, held down", [await terminal.press(UP, rest=0.03) for _ in range(REPEATS)])
@@ -101,7 +90,7 @@ async def keys(terminal: Terminal) -> None:
     for what, first, second in (
         ("open and close the detail", ("\r", "verbatim"), (ESCAPE, "filter")),
         ("switch views", ("2", "Requests of"), ("1", "by zone")),
-        ("stage and discard", ("a", "Staged by"), ("d", "No plan.")),
+        ("stage and discard", ("p", "Staged by"), ("d", "No plan.")),
         ("fold and unfold", ("h", "▸"), ("l", "▾")),
         ("sort", ("o", "largest first"), ("o", "following")),
     ):
@@ -110,53 +99,71 @@ async def keys(terminal: Terminal) -> None:
     report("key: colour the map", [await terminal.press("z", colouring) for colouring in colourings])
 
 
-async def events(terminal: Terminal, proxy: FakeProxy) -> None:
+async def requests(proxy: Proxy, agent: Agent) -> list[float]:
+    """At uneven intervals, so that some arrive while the dashboard is being told of the one before."""
     times = []
-    for number in range(BLOCKS + 1, BLOCKS + 1 + REPEATS):
-        row = replace(proxy.context.rows[-1], id=f"b{number}")
-        changed = [replace(each, heat=number % 4) for each in proxy.context.rows[-1000:]]
-        times.append(await terminal.time(lambda rows=(*changed, row): proxy.change(*rows), f"b{number} "))
-        await asyncio.sleep(0.25)
-    report("event: a new block, and 1,000 changed", times)
+    for _ in range(3 * REPEATS):
+        agent.step()
+        times.append(await asyncio.to_thread(proxy.send, agent.request()))
+        await asyncio.sleep(agent.random.uniform(0.02, 0.3))
+    return times
 
 
-async def large_blocks(terminal: Terminal, proxy: FakeProxy) -> None:
-    for number, (what, text) in enumerate(LARGE.items(), 20_000):
-        proxy.texts[f"b{number}"] = f"first-page {text}"
-        row = replace(sample.rows()[25], id=f"b{number}", turn=proxy.context.rows[-1].turn)
-        report(f"{what}: first page", [await terminal.time(lambda row=row: proxy.change(row), "first-page")])
+async def arrival(terminal: Terminal, proxy: Proxy, agent: Agent, effect: str) -> float:
+    """From the start of the request that brings a block."""
+    request, loop = agent.request(), asyncio.get_running_loop()
+    return await terminal.time(lambda: loop.run_in_executor(None, proxy.send, request), effect)
+
+
+async def events(terminal: Terminal, proxy: Proxy, agent: Agent) -> None:
+    times = []
+    for number in range(REPEATS):
+        agent.say(f"news{number}x")
+        times.append(await arrival(terminal, proxy, agent, f"news{number}x"))
+        await asyncio.sleep(0.5)
+    report("a new block", times)
+
+
+async def large_blocks(terminal: Terminal, proxy: Proxy, agent: Agent) -> None:
+    for number, (what, text) in enumerate(LARGE.items()):
+        agent.say(f"large{number}x {'and so on ' * 20}first-page\n{text}")
+        agent.say("Go on.")
+        await arrival(terminal, proxy, agent, f"large{number}x")
+        await asyncio.sleep(SETTLING_SECONDS)
+        report(f"{what}: first page", [await terminal.press(UP * 3, "first-page", 0)])
         await terminal.press("\t", "back", rest=0.03)
         report(f"{what}: page down meanwhile", [await terminal.press(PAGE_DOWN, "  ", 0.03) for _ in range(REPEATS)])
         await terminal.press(ESCAPE, "filter")
+        await terminal.press("G")
 
 
-async def main() -> None:
-    proxy = FakeProxy()
-    proxy.context.rows = long_history()
-    await proxy.start()
+async def main(proxy: Proxy) -> None:
+    agent = Agent(lines=10).grow(messages=BLOCKS * 2 // 3)
+    proxy.send(agent.request())
+    await asyncio.sleep(SETTLING_SECONDS)
     print(f"{'milliseconds':48} {'median':>7} {'worst':>7}")
-    starts = []
+    report("a request, with no dashboard", await requests(proxy, agent))
+    starts, last_block = [], ask(GetContext()).rows[-1].id
     for _ in range(STARTS):
         terminal = Terminal()
         try:
-            starts.append(await terminal.start())
+            starts.append(await terminal.start(last_block))
             if len(starts) < STARTS:
                 continue
-            report("first screen, from the start of Python", starts)
+            report(f"first screen, up to {last_block}", starts)
             await asyncio.sleep(2)
             if sys.platform == "linux":
                 before = terminal.cpu_seconds()
                 await asyncio.sleep(IDLE_SECONDS)
                 print(f"{'idle CPU':48} {(terminal.cpu_seconds() - before) / IDLE_SECONDS:7.2%}")
+            report("a request, with the dashboard open", await requests(proxy, agent))
+            await events(terminal, proxy, agent)
             await keys(terminal)
-            await events(terminal, proxy)
-            await large_blocks(terminal, proxy)
+            await large_blocks(terminal, proxy, agent)
         finally:
             await terminal.close()
-    await proxy.stop()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(prefix="aperture-") as home:
-        os.environ["APERTURE_HOME"] = home
-        asyncio.run(main())
+    with Proxy() as running:
+        asyncio.run(main(running))

@@ -77,7 +77,7 @@ def start() -> None:
             with Proxy(bare=name == "bare") as proxy:
                 ready.append(proxy.ready)
                 first.append(proxy.send(Agent().request()))
-        print(f"{name}, new state: listens after {median(ready):.0f} ms, first request {median(first):.0f} ms")
+        print(f"{name}, new state: ready after {median(ready):.0f} ms, first request {median(first):.0f} ms")
     agent, proxy, first = Agent(), Proxy(ceiling=CEILING), []
     with proxy:
         while agent.size < 4e6:

@@ -158,7 +158,7 @@ class Proxy:
         (self.home / "bare.py").write_text(BARE)
 
     def __enter__(self) -> "Proxy":
-        """`ready` is the milliseconds until its port takes a connection."""
+        """`ready` is the milliseconds until it has passed on a request. Its port takes connections sooner."""
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         mode = f"reverse:http://127.0.0.1:{self.upstream}" if self.transport == REVERSE else "regular"
@@ -169,6 +169,7 @@ class Proxy:
         while self._process.poll() is None:
             with suppress(ConnectionRefusedError):
                 self._connection = self._connect()
+                self.send(Request("/probe", {}, b"{}"))
                 self.ready = (time.perf_counter() - began) * 1000
                 return self
             time.sleep(0.005)
