@@ -5,29 +5,21 @@ so a reader that stops costs neither time nor memory.
 """
 
 import asyncio
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from aperture_ctx.addon.service import Service
 from aperture_ctx.addon.traffic import KEPT_REQUESTS
+from aperture_ctx.engine.conversation import Conversation
 from aperture_ctx.engine.errors import ApertureError
 from aperture_ctx.engine.protocol import commands
-from aperture_ctx.engine.protocol.events import ContextChanged, Event, ExchangeChanged, OverviewChanged
+from aperture_ctx.engine.protocol.events import Event, ExchangeChanged, OverviewChanged
 from aperture_ctx.engine.protocol.records import Context, ExchangeInfo, Overview
+from aperture_ctx.engine.reports import Follower
 from aperture_ctx.engine.settings import Settings
 
 POLL = 1.0  # seconds between looks at the settings file, which announces nothing
-
-
-def difference(old: Context, new: Context) -> ContextChanged:
-    known = {row.id: row for row in old.rows}
-    order = [row.id for row in new.rows]
-    return ContextChanged(
-        info=new.info,
-        rows=[row for row in new.rows if known.get(row.id) != row],
-        order=None if order[: len(known)] == list(known) else order,
-        cuts=None if new.cuts == old.cuts else new.cuts,
-        plans=new.plans,
-    )
 
 
 class Feed:
@@ -36,7 +28,7 @@ class Feed:
         self._news = asyncio.Event()
         self._changed: set[str] = set()
         self._exchanges: dict[str, ExchangeInfo] = {}
-        self._watched: Context | None = None
+        self._watched, self._follower = "", Follower()  # the id of a conversation, and what was told of it
         self._standing: tuple[Settings, list[str]] | None = None  # as last told; None until it subscribes
 
     async def subscribe(self) -> Overview:
@@ -49,8 +41,9 @@ class Feed:
 
     async def watch(self, target: commands.Target) -> Context:
         self._service.desk.listeners.add(self._mark)
-        context: Context = await self._service.answer(commands.GetContext(target=target))
-        self._watched = context
+        follower = Follower()
+        context = await self._follow(target, follower.begin)
+        self._watched, self._follower = context.info.id, follower
         return context
 
     def close(self) -> None:
@@ -69,14 +62,17 @@ class Feed:
         events: list[Event] = []
         if self._standing_moved():
             self._standing = self._standing_now()
-            changed |= {self._watched.info.id} if self._watched else set()  # its budget follows the settings
+            changed |= {self._watched} if self._watched else set()  # its budget follows the settings
             events.append(await self._overview(changed))
         elif self._standing and changed:
             events.append(await self._overview(changed))
-        if (old := self._watched) and old.info.id in changed:
+        if self._watched in changed:
             with suppress(ApertureError):  # forgotten, which the overview tells
-                events.append(difference(old, await self.watch(commands.Target(id=old.info.id))))
+                events.append(await self._follow(commands.Target(id=self._watched), self._follower.catch_up))
         return [*events, *map(ExchangeChanged, exchanges.values())]
+
+    async def _follow[Told](self, target: commands.Target, tell: Callable[[Conversation, float], Told]) -> Told:
+        return await self._service.desk.call(lambda: self._service.control.follow(target, tell, time.time()))
 
     async def _overview(self, changed: set[str]) -> OverviewChanged:
         overview: Overview = await self._service.answer(commands.GetOverview())

@@ -1,6 +1,6 @@
 """The engine's door for commands from the socket."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -49,6 +49,11 @@ class Control:
     def summaries(self, conversation_ids: Iterable[str]) -> list[ConversationInfo]:
         self.hub.world.settings = self.hub.settings.current()
         return [reports.info(found) for found in map(self.roster.get, conversation_ids) if found]
+
+    def follow[Told](self, target: Target, tell: Callable[[Conversation, float], Told], now: float) -> Told:
+        """For the methods of a `reports.Follower`."""
+        self.hub.world.settings = self.hub.settings.current()
+        return tell(self.find(target, now), now)
 
     def find(self, target: Target, now: float = 0.0) -> Conversation:
         if not (conversation := self.roster.get(chosen := self._choose(target, now))):
@@ -120,7 +125,7 @@ class Control:
             case commands.GetStatus():
                 return reports.info(conversation)
             case commands.GetContext():
-                return reports.context(conversation, now)
+                return reports.Follower().begin(conversation, now)
             case commands.Show():
                 rows = reports.Rows(conversation, commits.outlook(conversation, now))
                 numbers = sorted(numbers_in(command.ids, conversation.last_number) & conversation.blocks.keys())

@@ -1,5 +1,8 @@
 """A conversation as the socket reports it."""
 
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
 from msgspec.structs import replace
 
 from aperture_ctx.engine import ids
@@ -10,7 +13,16 @@ from aperture_ctx.engine.ledger import Note, NoteKind, Plan
 from aperture_ctx.engine.planning import commits
 from aperture_ctx.engine.planning.planner import work_out
 from aperture_ctx.engine.planning.wording import cut_in_brief, plan_info
-from aperture_ctx.engine.protocol.records import BlockDetail, BlockRow, Context, ConversationInfo, CutInfo, NoteInfo
+from aperture_ctx.engine.protocol.events import ContextChanged
+from aperture_ctx.engine.protocol.records import (
+    BlockDetail,
+    BlockRow,
+    Context,
+    ConversationInfo,
+    CutInfo,
+    NoteInfo,
+    PlanInfo,
+)
 from aperture_ctx.engine.words import State, Zone
 
 NEXT_REQUEST = "with the next request"
@@ -69,44 +81,73 @@ def states(conversation: Conversation, coming: Arrangement) -> dict[int, State]:
     return found
 
 
-class Rows:
-    """`coming` is the arrangement once the committed orders are carried out.
+class Columns(NamedTuple):
+    """All that can change in a row, by block number. A call speaks for its results in `heats` and `stale`."""
 
-    Requests wait while a dashboard's rows are made, so a row takes no more than a look-up for each field.
-    """
+    tokens: dict[int, int]
+    turns: dict[int, int]
+    states: dict[int, State]
+    zones: dict[int, Zone]
+    heats: dict[int, int]
+    stale: dict[int, str]
+    stays: dict[int, str]
+    cuts: dict[int, int]
+
+
+def _columns(conversation: Conversation, coming: Arrangement) -> Columns:
+    conversation.count()
+    layout, insight, now = conversation.layout, conversation.insight, conversation.arrangement
+    cut_of = {note.id: cut for cut, plan in enumerate(cuts_of(now), 1) for note in plan.written}
+    cuts: dict[int, int] = {}
+    for note in now.shape.notes:
+        cuts.update(dict.fromkeys(note.hides, cut_of.get(note.id, 0)))
+    promoted = dict.fromkeys(now.promoted & layout.unit_of.keys(), Zone.PRIMACY)
+    return Columns(
+        tokens={number: block.tokens for number, block in conversation.blocks.items()},
+        turns={number: unit.turn for number, unit in layout.unit_of.items()},
+        states=states(conversation, coming),
+        zones={number: layout.zone(number) for number in layout.edges()} | promoted,
+        heats=insight.heats(),
+        stale=insight.trail.stale.copy(),
+        stays=layout.stays | layout.fixed,
+        cuts=cuts,
+    )
+
+
+class Rows:
+    """`coming` is the arrangement once the committed orders are carried out."""
 
     def __init__(self, conversation: Conversation, coming: Arrangement) -> None:
-        conversation.count()
-        layout, insight, now = conversation.layout, conversation.insight, conversation.arrangement
-        self.conversation, self.now = conversation, now
-        self._states, self._units = states(conversation, coming), layout.unit_of
-        self._zones = {number: layout.zone(number) for number in layout.edges()}
-        self._zones.update((number, Zone.PRIMACY) for number in now.promoted if number in layout.unit_of)
-        self._heats, self._stale, self._stays = insight.heats(), insight.trail.stale, layout.stays | layout.fixed
-        cut_of = {note.id: cut for cut, plan in enumerate(cuts_of(now), 1) for note in plan.written}
-        self._cuts: dict[int, int] = {}
-        for note in now.shape.notes:
-            self._cuts.update(dict.fromkeys(note.hides, cut_of.get(note.id, 0)))
+        self.conversation, self.now = conversation, conversation.arrangement
+        self.columns = _columns(conversation, coming)
 
-    def all(self) -> list[BlockRow]:
-        history, blocks, gone = self.conversation.history, self.conversation.blocks, State.GONE
-        earlier = sorted([number for number, state in self._states.items() if state is gone])
-        return [self.row(block) for block in (*map(blocks.__getitem__, earlier), *history.head, *history.blocks)]
+    def order(self) -> list[int]:
+        """What the client no longer sends comes first."""
+        history, gone = self.conversation.history, State.GONE
+        earlier = sorted([number for number, state in self.columns.states.items() if state is gone])
+        return [*earlier, *(block.number for block in history.head), *history.place]
+
+    def changed_since(self, earlier: Columns) -> set[int]:
+        pairs: Iterable[tuple[Any, Any]] = zip(earlier, self.columns, strict=True)
+        differing = (old.items() ^ new.items() for old, new in pairs if old != new)
+        numbers, results = {number for items in differing for number, _ in items}, self.conversation.layout.results
+        return numbers.union(result.number for call in numbers & results.keys() for result in results[call])
 
     def row(self, block: Block) -> BlockRow:
-        number, speaker, unit = block.number, block.call or block.number, self._units.get(block.number)
+        number, speaker, columns = block.number, block.call or block.number, self.columns
+        turn = columns.turns.get(number)
         return BlockRow(
             id=ids.name(number),
             kind=block.kind,
-            zone=self._zones.get(number, Zone.MIDDLE),
-            state=self._states.get(number, State.LIVE),
-            tokens=block.tokens if block.tokens > 0 else 0,
-            label=block.label or self.conversation.label(block),
-            turn=ids.name(unit.turn) if unit and unit.turn else "",
-            heat=self._heats.get(speaker, 0),
-            stale=self._stale.get(speaker, "") if unit else "",
-            stays=self._stays.get(number, ""),
-            cut=self._cuts.get(number, 0),
+            zone=columns.zones.get(number, Zone.MIDDLE),
+            state=columns.states.get(number, State.LIVE),
+            tokens=max(block.tokens, 0),
+            label=self.conversation.label(block),
+            turn=ids.name(turn) if turn else "",
+            heat=0 if turn is None else columns.heats.get(speaker, 0),
+            stale="" if turn is None else columns.stale.get(speaker, ""),
+            stays=columns.stays.get(number, ""),
+            cut=columns.cuts.get(number, 0),
         )
 
     def detail(self, block: Block) -> BlockDetail:
@@ -147,12 +188,40 @@ def _cut_infos(arrangement: Arrangement) -> list[CutInfo]:
     ]
 
 
-def context(conversation: Conversation, now: float) -> Context:
-    if not conversation.history.blocks:  # expired
-        return Context(info(conversation), Rows(conversation, conversation.arrangement).all(), [], [])
+def _plans(conversation: Conversation, now: float) -> tuple[list[PlanInfo], Arrangement]:
+    """Those that are committed or staged, and the arrangement after the committed ones."""
     waiting = commits.pending_drafts(conversation, now)
     coming = waiting[-1].after if waiting else conversation.arrangement
-    staged = [work_out(conversation, order, now, coming) for order in conversation.record.staged.values()]
+    orders = conversation.record.staged.values() if conversation.history.blocks else ()  # else it has expired
+    staged = [work_out(conversation, order, now, coming) for order in orders]
     plans = [plan_info(draft, "committed", NEXT_REQUEST) for draft in waiting]
-    plans += [replace(plan_info(draft, "staged"), status="staged") for draft in staged]
-    return Context(info(conversation), Rows(conversation, coming).all(), _cut_infos(conversation.arrangement), plans)
+    return plans + [replace(plan_info(draft, "staged"), status="staged") for draft in staged], coming
+
+
+class Follower:
+    """What one reader knows of one conversation. Requests wait while it is told, so only changed rows are made."""
+
+    def __init__(self) -> None:
+        self._columns: Columns | None = None
+        self._order: list[int] = []
+        self._cuts: list[CutInfo] = []
+        self._arrangement: Arrangement | None = None  # that `_cuts` describe
+
+    def begin(self, conversation: Conversation, now: float) -> Context:
+        first = self.catch_up(conversation, now)
+        return Context(first.info, first.rows, self._cuts, first.plans)
+
+    def catch_up(self, conversation: Conversation, now: float) -> ContextChanged:
+        plans, coming = _plans(conversation, now)
+        rows = Rows(conversation, coming)
+        order, cuts = rows.order(), self._cuts if rows.now is self._arrangement else _cut_infos(rows.now)
+        changed = rows.changed_since(self._columns) if self._columns else conversation.blocks
+        event = ContextChanged(
+            info=info(conversation),
+            rows=[rows.row(conversation.blocks[number]) for number in order if number in changed],
+            order=None if order[: len(self._order)] == self._order else list(map(ids.name, order)),
+            cuts=None if cuts == self._cuts else cuts,
+            plans=plans,
+        )
+        self._columns, self._order, self._cuts, self._arrangement = rows.columns, order, cuts, rows.now
+        return event

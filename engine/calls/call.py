@@ -26,7 +26,7 @@ class Effect(Enum):
     ACT = auto()  # has side effects, or is unknown
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, gc=False):
     """Paths are absolute where the call says which folder it runs in."""
 
     effect: Effect

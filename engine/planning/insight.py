@@ -15,6 +15,7 @@ from aperture_ctx.engine import calls, ids
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.calls import Call, Effect, Outcome
 from aperture_ctx.engine.errors import ApertureError
+from aperture_ctx.engine.history import History, common_start
 from aperture_ctx.engine.parts import Part
 from aperture_ctx.engine.planning.names import definitions_in, files_in, names_in
 from aperture_ctx.engine.render import View
@@ -52,11 +53,17 @@ def same_file(one: str, other: str) -> bool:
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
+def _studied(history: History, index: int) -> list[tuple[Block, int]]:
+    """From this message on, with the length of each."""
+    start = history.starts[index]
+    pairs = zip(history.blocks[start:], history.parts[start:], strict=True)
+    return [(block, len(part.text)) for block, part in pairs if block.kind not in UNSTUDIED]
+
+
 class Trail:
     """What the blocks so far add up to. A call speaks for its results."""
 
     def __init__(self) -> None:
-        self.followed: list[tuple[Block, int]] = []  # with the length of each
         self.replies = 0
         self.used_at: dict[int, int] = {}  # in replies
         self.source: dict[str, int] = {}  # the call that last showed a name or a file
@@ -75,7 +82,6 @@ class Trail:
         self._reminders: dict[str, int] = {}
 
     def add(self, block: Block, part: Part, digest: Digest, call: Call | None) -> None:
-        self.followed.append((block, digest.length))
         replying = block.kind in (Kind.REPLY, Kind.CALL)
         self.replies += replying and not self._replying
         self._replying = replying
@@ -225,13 +231,17 @@ class Insight:
 
     def _turn_to(self, view: View) -> None:
         """After a rewind, or a rewrite by the client, the trail starts again. The digests still hold."""
-        pairs = zip(view.history.blocks, view.history.parts, strict=True)
-        studied = [(block, len(part.text)) for block, part in pairs if block.kind not in UNSTUDIED]
-        if studied[: len(self.trail.followed)] != self.trail.followed:
-            self.trail = Trail()
-            self.digests = {number: digest for number, digest in self.digests.items() if number in view.history.place}
+        old, new = self._view.history if self._view else History(view.history.dialect), view.history
+        same = common_start(old.messages, new.messages)
+        same = same if old.blocks[: old.starts[same]] == new.blocks[: new.starts[same]] else 0
+        before, added = _studied(old, same), _studied(new, same)
+        if added[: len(before)] == before:
+            del added[: len(before)]
+        else:
+            self.trail, self._waiting, added = Trail(), [], _studied(new, 0)
+            self.digests = {number: digest for number, digest in self.digests.items() if number in new.place}
         self._view = view
-        self._waiting = [block for block, _ in reversed(studied[len(self.trail.followed) :])]
+        self._waiting[:0] = [block for block, _ in reversed(added)]
         self._gather_recalled(view)
 
     def _gather_recalled(self, view: View) -> None:

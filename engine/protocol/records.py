@@ -56,7 +56,7 @@ class ConversationInfo(Struct, kw_only=True):
     session: str = ""  # the client's own id for it, if it sends one
 
 
-class BlockRow(Struct, frozen=True):
+class BlockRow(Struct, frozen=True, gc=False):
     id: str
     kind: Kind
     zone: Zone
