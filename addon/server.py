@@ -20,7 +20,7 @@ from aperture_ctx.engine.protocol import commands
 from aperture_ctx.engine.protocol.events import Told
 
 LINE_LIMIT = 16 * MEGABYTE
-GATHERING = 0.025  # seconds for which changes are gathered into one event
+GATHERING = 0.015  # seconds for which changes are gathered into one event
 REST = 3  # times as long as the last events took, so that a reader cannot keep the engine from traffic
 
 logger = logging.getLogger(__name__)

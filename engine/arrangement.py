@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.history import History
@@ -39,13 +40,17 @@ class Arrangement:
     def edits_nothing(self) -> bool:
         return not (self.shape.notes or self.answers or self.promoted or self.removed_thinking or self.drop_block)
 
+    @cached_property
+    def _out_of_place(self) -> set[int]:
+        return self.hidden.keys() | self.lost_thinking | self.promoted
+
     def shows(self, number: int) -> bool:
         return number not in self.hidden and number not in self.lost_thinking
 
     def lineup(self, history: History) -> Lineup:
         """What the model reads, in order."""
         line: Lineup = [*history.head]
-        absent, notes_at = self.hidden.keys() | self.lost_thinking | self.promoted, self.notes_at
+        absent, notes_at = self._out_of_place, self.notes_at
         first_reply = history.first_reply if self.promoted else None
         primacy_ends = None if first_reply is None else history.blocks[history.starts[first_reply]]
         for block in history.blocks:

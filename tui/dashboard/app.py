@@ -15,6 +15,8 @@ from aperture_ctx.engine.protocol.commands import Target
 from aperture_ctx.tui.dashboard import frame, help, themes
 from aperture_ctx.tui.dashboard.screen import MainScreen
 
+YOUNG_OBJECTS = 100_000  # a frame makes tens of thousands, and frees them without the collector's help
+
 
 def _folder() -> str:
     try:
@@ -69,6 +71,7 @@ def run_dashboard(banner: str = "", conversation: str = "", clock: Callable[[], 
     if not os.isatty(0):
         raise ApertureError("The dashboard needs a terminal. In a script, use `aperture status` or `aperture blocks`.")
     gc.freeze()  # a full collection of all that was imported would take several frames
+    gc.set_threshold(YOUNG_OBJECTS)
     app = Dashboard(banner, conversation, clock)
     app.run()
     if app.return_code:

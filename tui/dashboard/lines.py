@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.segment import Segment
-from textual.geometry import Region
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -51,6 +52,16 @@ class Canvas(Widget):
     def render_lines(self, crop: Region) -> list[Strip]:
         self.brush = Brush(self)
         return super().render_lines(crop)
+
+
+class Scroller(Canvas, ScrollView):
+    """A canvas whose size does not depend on how many lines it holds."""
+
+    def set_length(self, lines: int) -> None:
+        """Assigning to `virtual_size` would lay out the whole screen again."""
+        self.set_reactive(ScrollView.virtual_size, Size(0, lines))
+        self.vertical_scrollbar.window_virtual_size = lines
+        self.scroll_y = self.validate_scroll_y(self.scroll_y)
 
 
 def text_of(line: Line) -> str:

@@ -6,18 +6,16 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
-from textual.geometry import Size
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from aperture_ctx.tui.dashboard.bindings import bind
-from aperture_ctx.tui.dashboard.lines import Canvas, Line, sliced, text_of
+from aperture_ctx.tui.dashboard.lines import Line, Scroller, sliced, text_of
 from aperture_ctx.tui.dashboard.tasks import attempt
 
 type Document = Callable[[int], Iterable[Line]]  # its lines at a width
 
 SLICE_SECONDS = 0.003
-GROWTH_SECONDS = 0.25  # telling Textual of more lines costs a layout
+GROWTH_SECONDS = 0.25  # telling Textual of more lines costs a repaint
 
 
 def nothing(width: int) -> list[Line]:
@@ -33,7 +31,7 @@ def _take(lines: Iterator[Line], at_least: int) -> list[Line]:
     return taken
 
 
-class Reader(Canvas, ScrollView, can_focus=True):
+class Reader(Scroller, can_focus=True):
     BINDINGS = [
         bind("up,k", "lines(-1)"),
         bind("down,j", "lines(1)"),
@@ -93,13 +91,14 @@ class Reader(Canvas, ScrollView, can_focus=True):
         self.complete = True
 
     def _grown(self) -> None:
-        self.virtual_size = Size(0, len(self.lines))
+        self.set_length(len(self.lines))
         if self._to_end:
             self.action_last()
         self.refresh()
 
     def _go(self, y: int) -> None:
-        self._to_end, self.virtual_size = False, Size(0, len(self.lines))
+        self._to_end = False
+        self.set_length(len(self.lines))
         self.scroll_to(y=y, animate=False, force=True)
 
     def _match(self, among: range) -> int | None:

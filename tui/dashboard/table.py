@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 from textual import events
 from textual.cache import LRUCache
-from textual.geometry import Size
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from aperture_ctx.tui.dashboard.bindings import bind
-from aperture_ctx.tui.dashboard.lines import Canvas, Line, Span
+from aperture_ctx.tui.dashboard.lines import Line, Scroller, Span
 
 
-class Table[Item](Canvas, ScrollView, can_focus=True):
+class Table[Item](Scroller, can_focus=True):
     """The cursor stays on its item when the items change, or on the last one while `following`."""
 
     BINDINGS = [
@@ -78,7 +76,7 @@ class Table[Item](Canvas, ScrollView, can_focus=True):
         if self.items:  # else the one before, so that a search with no result loses no place
             self._key = self.key_of(self.items[was_at])
         self.items = items
-        self.virtual_size = Size(0, len(items) + 1)
+        self.set_length(len(items) + 1)
         self.cursor = max(len(items) - 1 if self.following else min(was_at, len(items) - 1), 0)
         if self.following:
             self._reveal()

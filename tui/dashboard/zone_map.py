@@ -113,8 +113,8 @@ class ZoneMap(Panel):
 
     def _colour(self) -> None:
         sizes: Counter[Look] = Counter()
-        for row in self._rows:
-            sizes[self._look(row)] += row.tokens
+        for look, rows in groupby(self._rows, self._look):
+            sizes[look] += sum([row.tokens for row in rows])
         scale = {"zone": list(ZONES.values()), "heat": HEATS}.get(self.colouring, [])
         order = [*scale, *(look for look, _ in sizes.most_common() if look not in scale)]
         self._legend = [
