@@ -69,6 +69,8 @@ class Handler(BaseHTTPRequestHandler):
 class Server(ThreadingHTTPServer):
     """Serves in a thread for the length of a `with` block."""
 
+    request_queue_size = 128  # with the default of 5, a crowd's connections are reset
+
     def __init__(self, provider, port=0, certificate=None):
         super().__init__(("127.0.0.1", port), Handler)
         self.provider, self.port = provider, self.server_address[1]
