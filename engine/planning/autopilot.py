@@ -35,7 +35,7 @@ def suggest(conversation: Conversation) -> Order | None:
 
 
 def prepare(conversation: Conversation) -> bool:
-    """Between requests: a slice of what the next cut will need. Returns whether more remains."""
+    """Also while a reply streams: a slice of what the next cut needs. Returns whether more remains."""
     if conversation.study():
         return True
     record, budget = conversation.record, conversation.budget
@@ -43,7 +43,7 @@ def prepare(conversation: Conversation) -> bool:
     if record.used < threshold or record.untouched or conversation.world.settings.mode is not Mode.AUTO:
         conversation.insight.rankings.clear()
         return False
-    return record.answered and ranking_until(conversation, len(conversation.history.blocks)).work()
+    return ranking_until(conversation, len(conversation.history.blocks)).work()
 
 
 def steer(conversation: Conversation, now: float) -> None:

@@ -10,7 +10,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import lru_cache
+from itertools import accumulate, filterfalse
 from operator import attrgetter
 
 from msgspec import Struct
@@ -40,6 +41,7 @@ SHORT_RESULT = 400  # characters
 MOST_NAMES, NAME_SPACING = 20, 200  # of one block; and one more for so many characters of it
 OVERHEAD = 8  # characters, for an excerpt's share of the headings
 STEP_EFFORT = 200  # what any step costs, in characters
+KEPT_QUOTATIONS = 4096
 QUOTABLE = (Kind.CALL, Kind.RESULT, Kind.REPLY, Kind.REMINDER)
 SERIAL = re.compile(r"\.|(?:\D*\d){4}")  # a file, a hash or an id
 
@@ -127,7 +129,7 @@ def _fading(age: int) -> float:
 class _Ranker:
     def __init__(self, excerpts: list[Excerpt]) -> None:
         self.excerpts = excerpts
-        self.passages: list[Excerpt] = []
+        self.passages: list[tuple[Excerpt, list[str]]] = []  # with their lines; the text is made last
         self.typed_lines: Counter[str] = Counter()
         self.typed_names: Counter[str] = Counter()
         self.changed: set[str] = set()  # file names
@@ -148,9 +150,8 @@ class _Ranker:
         calls = sum(source.block in typed and sources[-1].age - source.age > FAR_BACK for source in sources)
         for source in sources:
             material = typed.pop(source.block, None) or material_of(source.block.kind, source.part, source.call)
-            bare = [line.strip() for line in material.lines]
-            removed = {line.strip() for line in material.removed}
-            self._trace(source, {line for line in (*bare, *removed) if len(line) >= SHORTEST_LINE})
+            bare, removed = list(map(str.strip, material.lines)), set(map(str.strip, material.removed))
+            self._trace(source, [*bare, *removed])
             self._list_names(source)
             self._quote(source, material, bare)
             for line in () if source.failed else removed.difference(bare):
@@ -159,36 +160,37 @@ class _Ranker:
         # Some models edit from memory, and others read a file again first. The first kind needs more quoted.
         share = (len(self.far_reaching) + USUAL_HABIT * TRUSTED_CALLS) / (calls + TRUSTED_CALLS)
         habit = math.sqrt(LEAST_HABIT + share)
-        for passage in self.passages:
+        for passage, lines in self.passages:
             passage.density *= habit
             if passage.density >= LEAST_DENSITY:
-                passage.names = tuple(names_in(passage.text))
+                passage.text, passage.names = _quotation("\n".join(lines))
                 self.excerpts.append(passage)
                 yield len(passage.text)
         self.excerpts.sort(key=attrgetter("density"), reverse=True)
 
     def _count(self, source: Source, material: Material) -> None:
         self.typed_names.update(source.digest.names)
-        self.typed_lines.update({line.strip() for line in (*material.lines, *material.removed)})
+        self.typed_lines.update(set(map(str.strip, (*material.lines, *material.removed))))
         self.changed.update(map(posixpath.basename, source.call.changes if source.call else ()))
 
-    def _trace(self, source: Source, lines: set[str]) -> None:
+    def _trace(self, source: Source, lines: list[str]) -> None:
         """Finds the calls that repeat a line which had last been seen long before."""
         for line in self.untraced.keys() & lines:
             typist = self.untraced.pop(line)
             if source.age - typist.age > FAR_BACK:
                 self.far_reaching.add(typist.block)
         if source.block.kind is Kind.CALL:
-            self.untraced.update(dict.fromkeys(lines, source))
+            self.untraced.update({line: source for line in lines if len(line) >= SHORTEST_LINE})
 
     def _list_names(self, source: Source) -> None:
         """Each name goes with its last mention."""
         typed, fading = self.typed_names, _fading(source.age)
-        fresh = (name for name in source.digest.names if name not in self.named)
-        names = sorted((name for name in fresh if name in typed or not SERIAL.search(name)), key=lambda n: -typed[n])
+        fresh = filterfalse(self.named.__contains__, source.digest.names)
+        names = [name for name in fresh if name in typed or not SERIAL.search(name)]
+        names.sort(key=lambda name: -typed.get(name, 0))
         for name in names[: MOST_NAMES + source.digest.length // NAME_SPACING]:
             self.named.add(name)
-            density = fading * (NAME_SEEN + NAME_USED * typed[name]) / (len(name) + 2)
+            density = fading * (NAME_SEEN + NAME_USED * typed.get(name, 0)) / (len(name) + 2)
             if density >= LEAST_DENSITY and "." not in name:
                 self.excerpts.append(Excerpt(density, source.block.number, name))
 
@@ -218,30 +220,40 @@ class _Ranker:
             own = fading * (max(usual, TYPED) * typed[line] if line in typed else usual)
             own *= REPLACED if self._was_replaced(source, line) else 1
             defines = may_define and definitions_in(line)
-            if worth and (defines or index - start >= PASSAGE_LINES or _is_break(bare[end:index])):
-                self._add(source, material, start, end, worth)
+            if worth and (defines or index - start >= PASSAGE_LINES or (end < index and _is_break(bare[end:index]))):
+                self._add(source, material, start, bare[start:end], worth)
                 worth = 0
             if defines:
-                self._add(source, material, index, index + 1, DEFINITION * own)
+                self._add(source, material, index, [line], DEFINITION * own)
             else:
                 start, end, worth = start if worth else index, index + 1, worth + own
         if worth:
-            self._add(source, material, start, end, worth)
+            self._add(source, material, start, bare[start:end], worth)
 
     def _was_replaced(self, source: Source, line: str) -> bool:
         return line in self.replaced and not self.replaced[line].isdisjoint(_files(source))
 
-    def _add(self, source: Source, material: Material, start: int, end: int, worth: float) -> None:
-        lines = material.lines[start:end]
-        density = worth / (OVERHEAD + sum(len(line.strip()) + 3 for line in lines))
+    def _add(self, source: Source, material: Material, start: int, bare: list[str], worth: float) -> None:
+        density = worth / (OVERHEAD + sum(map(len, bare)) + 3 * len(bare))
         if density >= LEAST_DENSITY:
-            edited = any(self._was_replaced(source, line.strip()) for line in lines if len(line) >= SHORTEST_LINE)
+            lines = material.lines[start : start + len(bare)]
+            edited = not self.replaced.keys().isdisjoint(bare) and any(
+                len(line) >= SHORTEST_LINE and self._was_replaced(source, stripped)
+                for line, stripped in zip(lines, bare, strict=True)
+            )
             place = f"{material.place(start)} since edited".lstrip() if edited else material.place(start)
-            self.passages.append(Excerpt(density, source.block.number, _dedented(lines), start, place))
+            self.passages.append((Excerpt(density, source.block.number, "", start, place), lines))
 
 
 def _is_break(gap: list[str]) -> bool:
     return "" in gap or len("".join(gap)) > SHORTEST_LINE
+
+
+@lru_cache(maxsize=KEPT_QUOTATIONS)
+def _quotation(passage: str) -> tuple[str, tuple[str, ...]]:
+    """Its text and its names. One ranking has mostly the passages of the one before."""
+    text = _dedented(passage.split("\n"))
+    return text, tuple(names_in(text))
 
 
 def _dedented(lines: list[str]) -> str:
