@@ -75,7 +75,8 @@ async def compressed(body: bytes, encoding: str) -> bytes:
     if encoding in PLAIN:
         return body
     compress = COMPRESSORS[encoding]
-    return compress(body) if len(body) <= INLINE_LIMIT // 8 else await asyncio.to_thread(compress, body)
+    quick = INLINE_LIMIT // (2 if encoding == "zstd" else 8)
+    return compress(body) if len(body) <= quick else await asyncio.to_thread(compress, body)
 
 
 def nests_too_deeply(body: bytes) -> bool:
