@@ -61,7 +61,15 @@ class Agent:
         return self
 
     def request(self) -> Request:
-        return Request(self.client.path, self.client.headers(), self.client.body(self.model, self.history))
+        """The provider is told whether to answer with words or with a call, to suit what comes next."""
+        ending = {"x-ends-turn": "yes"} if (self.rounds + 1) % ROUNDS_IN_A_TURN == 0 else {}
+        return Request(self.client.path, self._headers() | ending, self._body())
+
+    def _headers(self) -> dict[str, str]:
+        return self.client.headers()
+
+    def _body(self) -> bytes:
+        return self.client.body(self.model, self.history)
 
     def _add(self, *messages: Json) -> None:
         self.history += (raws := [encode(message) for message in messages])
@@ -86,8 +94,8 @@ class Agent:
 class Sessionless(Agent):
     """A program on a provider's SDK, known only by its history."""
 
-    def request(self) -> Request:
-        return super().request()._replace(headers={})
+    def _headers(self) -> dict[str, str]:
+        return {}
 
 
 class Codex(Agent):
@@ -98,9 +106,11 @@ class Codex(Agent):
     def _client(self, system: str) -> clients.SimulatedClient:
         return clients.Codex(system=system)
 
-    def request(self) -> Request:
-        path, headers, body = super().request()
-        return Request(path, {**headers, "content-encoding": "zstd"}, COMPRESSORS["zstd"](body))
+    def _headers(self) -> dict[str, str]:
+        return super()._headers() | {"content-encoding": "zstd"}
+
+    def _body(self) -> bytes:
+        return COMPRESSORS["zstd"](super()._body())
 
     def _words(self, text: str, role: str = "user") -> Json:
         kind = "input_text" if role == "user" else "output_text"

@@ -102,7 +102,7 @@ async def keys(terminal: Terminal) -> None:
 async def requests(proxy: Proxy, agent: Agent) -> list[float]:
     """At uneven intervals, so that some arrive while the dashboard is being told of the one before."""
     times = []
-    for _ in range(3 * REPEATS):
+    for _ in range(2 * REPEATS):
         agent.step()
         times.append(await asyncio.to_thread(proxy.send, agent.request()))
         await asyncio.sleep(agent.random.uniform(0.02, 0.3))
@@ -116,11 +116,12 @@ async def arrival(terminal: Terminal, proxy: Proxy, agent: Agent, effect: str) -
 
 
 async def events(terminal: Terminal, proxy: Proxy, agent: Agent) -> None:
-    times = []
-    for number in range(REPEATS):
-        agent.say(f"news{number}x")
-        times.append(await arrival(terminal, proxy, agent, f"news{number}x"))
+    times, last = [], int(ask(GetContext()).rows[-1].id[1:])
+    for _ in range(REPEATS):
+        agent.step()
+        times.append(await arrival(terminal, proxy, agent, f"b{last + 1} "))
         await asyncio.sleep(0.5)
+        last = int(ask(GetContext()).rows[-1].id[1:])
     report("a new block", times)
 
 

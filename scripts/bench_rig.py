@@ -44,14 +44,18 @@ class Request(NamedTuple):
 def reply(path: str, headers: dict[str, str], body: bytes) -> bytes:
     size = len(inflate(body, headers.get("content-encoding", ""), WINDOW)[0])
     usage = {"input_tokens": size // BYTES_PER_TOKEN, "output_tokens": 300}
+    ends_turn = "x-ends-turn" in headers
     if path.endswith("/responses"):
+        response = {"status": "completed", "usage": usage, "output": [] if ends_turn else [{"type": "function_call"}]}
         events = [{"type": "response.output_text.delta", "delta": "word "}] * 30
-        events.append({"type": "response.completed", "response": {"status": "completed", "usage": usage}})
+        events.append({"type": "response.completed", "response": response})
     else:
         events = [{"type": "message_start", "message": {"usage": usage}}]
-        events.append({"type": "content_block_start", "index": 0, "content_block": {"type": "tool_use"}})
-        events += [{"type": "content_block_delta", "index": 0, "delta": {"partial_json": "word "}}] * 30
-        events += [{"type": "message_delta", "delta": {"stop_reason": "tool_use"}}, {"type": "message_stop"}]
+        events.append({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}})
+        events += [{"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "word "}}] * 30
+        if not ends_turn:
+            events.append({"type": "content_block_start", "index": 1, "content_block": {"type": "tool_use"}})
+        events.append({"type": "message_delta", "delta": {"stop_reason": "end_turn" if ends_turn else "tool_use"}})
     return b"".join(b"data: %b\n\n" % encode(event) for event in events)
 
 
