@@ -160,6 +160,7 @@ def _markers_to_add(history: History, arrangement: Arrangement, outside_markers:
         wanted += [(settled, history.parts[at].marker) for at in history.marks if at > settled][:1]
     added: dict[int, Any] = {}
     for position, marker in wanted:
-        if (holder := _holder(history, arrangement, position)) is not None and holder not in kept:
+        holder = _holder(history, arrangement, position)
+        if holder is not None and not any(holder <= at <= position for at in kept):  # markers keep their order
             added.setdefault(holder, marker)
     return added

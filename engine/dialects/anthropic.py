@@ -132,10 +132,20 @@ class Anthropic(Dialect):
             if held and _may_stand(held, arranged[-1] if arranged else None, piece):
                 arranged += held
                 held = []
+            elif held:
+                held = [self._unmarked(waiting) for waiting in held]
             arranged.append(piece)
         if held and _may_stand(held, arranged[-1] if arranged else None, None):
             arranged += held
         return arranged
+
+    def _unmarked(self, piece: Piece) -> Piece:
+        """A marker that moved past another could put a long lifetime after a short one."""
+        if b'"cache_control"' not in piece.raw:
+            return piece
+        message = self.read(piece.raw)
+        (raw,) = self.rewrite(message, dict.fromkeys(range(len(message.parts)), Edit(unmark=True)))
+        return replace(piece, raw=raw)
 
     def takes_text(self, messages: Sequence[Message]) -> bool:
         """Not on a turn that the model continues, nor while a server tool or a program waits for results."""

@@ -224,3 +224,15 @@ def test_a_repeated_call_with_a_reused_id_keeps_its_new_result(world):
     agent.turn("Build it", again)
     assert agent.row(again)
     assert not agent.search(first.needle)
+
+
+def test_a_marker_does_not_move_back_past_one_with_a_longer_lifetime(world):
+    claude = world.client("messages-sdk")
+    rule = {"type": "text", "text": "Be brief.", "cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    claude.say("Begin")
+    claude.history.append({"role": "system", "content": [rule]})
+    claude.answer("A long answer. " * 200)
+    claude.turn("Go on")
+    claude.history[2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+    claude.commit(archive=[claude.row("A long answer.").id])
+    assert not claude.turn("And on").has("A long answer. " * 50)

@@ -144,6 +144,12 @@ def test_an_orphaned_system_message_waits_for_a_legal_place():
     assert api.arrange(cut | {8: reply, 9: first}) == [first, done, second, SYSTEM, reply, first]
 
 
+def test_a_system_message_that_waits_leaves_its_marker_behind():
+    long_lived = SYSTEM | {"content": [text("Rules") | {"cache_control": MARKER | {"ttl": "1h"}}]}
+    arranged = api.arrange({0: user(text("1")), 1: assistant(text("2")), 5: long_lived, 7: user(text("3"))})
+    assert arranged[-1] == SYSTEM | {"content": [text("Rules")]}
+
+
 def test_a_system_message_stays_where_the_client_put_it():
     history = [user(text("1")), assistant({"type": "web_search_tool_result"}), SYSTEM, assistant(text("2"))]
     assert api.arrange(dict(enumerate(history))) == history
