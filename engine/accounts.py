@@ -38,7 +38,7 @@ def _reads_history(last: Billed | None, usage: Usage) -> bool:
 def compare(conversation: Conversation, exchange: ExchangeInfo, usage: Usage) -> None:
     """For the latest view, once it is measured: explain a cache miss, and book the saving."""
     record, history, model = conversation.record, conversation.history, conversation.model
-    cuts = sum(plan.cut for plan in conversation.arrangement.plans)
+    cuts = len(conversation.arrangement.cuts)
     miss = misses.find(conversation, usage, exchange.at, cuts)
     exchange.miss = miss.words if miss else ""
     exchange.cut |= exchange.purpose is Purpose.RETRY and record.billed is not None and cuts > record.billed.cuts

@@ -44,6 +44,10 @@ class Arrangement:
     def _out_of_place(self) -> set[int]:
         return self.hidden.keys() | self.lost_thinking | self.promoted
 
+    @property
+    def cuts(self) -> list[Plan]:
+        return [plan for plan in self.plans if plan.cut]
+
     def shows(self, number: int) -> bool:
         return number not in self.hidden and number not in self.lost_thinking
 

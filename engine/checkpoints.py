@@ -96,7 +96,7 @@ def make(conversation: Conversation, name: str, now: float) -> Moment:
 
 def delete(conversation: Conversation, name: str) -> None:
     if named(conversation, name).automatic:
-        cut = reports.cuts_of(conversation.arrangement)[int(name.rpartition("-")[2]) - 1]
+        cut = conversation.arrangement.cuts[int(name.rpartition("-")[2]) - 1]
         conversation.record.deleted_checkpoints += (cut.id,)
         conversation.save(durable=True)
     else:

@@ -35,6 +35,8 @@ from aperture_ctx.engine.store.prices import PriceList
 from aperture_ctx.engine.store.shelf import Shelf
 from aperture_ctx.engine.words import Kind
 
+UNBOUNDED = 2**62  # for `used_at_most`, when only counting can tell
+
 
 @dataclass(slots=True)
 class World:
@@ -143,7 +145,7 @@ class Conversation:
             self.used_at_most += sum(weigh_at_most(content) for _, content in self._meter.uncounted.values())
             self.used_at_most += self.record.usage.output if self.record.usage else 0
         else:
-            self.used_at_most = 2**62
+            self.used_at_most = UNBOUNDED
 
     def _adopt(self, history: History) -> None:
         for block, _ in history.new:
@@ -226,7 +228,7 @@ class Conversation:
         if (ratio := self.model.per_o200k / old.per_o200k) != 1:
             rescale(self.blocks.values(), ratio)
             self.backlog.changed(self.blocks.values())
-            record.drift, self.used_at_most = round(record.drift * ratio), 2**62
+            record.drift, self.used_at_most = round(record.drift * ratio), UNBOUNDED
 
     # Blocks.
 
@@ -274,7 +276,7 @@ class Conversation:
 
     def _render_again(self) -> None:
         self.latest = render(self.history, self.ledger, self.latest)
-        self._estimate_is_old, self.record.measured, self.used_at_most = True, False, 2**62
+        self._estimate_is_old, self.record.measured, self.used_at_most = True, False, UNBOUNDED
 
     @contextmanager
     def change(self) -> Iterator[None]:

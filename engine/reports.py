@@ -9,7 +9,7 @@ from aperture_ctx.engine import ids
 from aperture_ctx.engine.arrangement import Arrangement
 from aperture_ctx.engine.blocks import Block
 from aperture_ctx.engine.conversation import Conversation
-from aperture_ctx.engine.ledger import Note, NoteKind, Plan
+from aperture_ctx.engine.ledger import Note, NoteKind
 from aperture_ctx.engine.planning import commits
 from aperture_ctx.engine.planning.planner import work_out
 from aperture_ctx.engine.planning.wording import cut_in_brief, plan_info
@@ -28,13 +28,9 @@ from aperture_ctx.engine.words import State, Zone
 NEXT_REQUEST = "with the next request"
 
 
-def cuts_of(arrangement: Arrangement) -> list[Plan]:
-    return [plan for plan in arrangement.plans if plan.cut]
-
-
 def info(conversation: Conversation) -> ConversationInfo:
     arrangement, record, used = conversation.arrangement, conversation.record, conversation.used
-    cuts, blocks = cuts_of(arrangement), conversation.blocks
+    cuts, blocks = arrangement.cuts, conversation.blocks
     return ConversationInfo(
         id=record.id,
         title=record.title,
@@ -97,7 +93,7 @@ class Columns(NamedTuple):
 def _columns(conversation: Conversation, coming: Arrangement) -> Columns:
     conversation.count()
     layout, insight, now = conversation.layout, conversation.insight, conversation.arrangement
-    cut_of = {note.id: cut for cut, plan in enumerate(cuts_of(now), 1) for note in plan.written}
+    cut_of = {note.id: cut for cut, plan in enumerate(now.cuts, 1) for note in plan.written}
     cuts: dict[int, int] = {}
     for note in now.shape.notes:
         cuts.update(dict.fromkeys(note.hides, cut_of.get(note.id, 0)))
@@ -184,7 +180,7 @@ def _cut_infos(arrangement: Arrangement) -> list[CutInfo]:
             notes=[_note_info(note) for note in plan.written if note.id in in_view and note.content.text],
             undone=plan.id in undone,
         )
-        for number, plan in enumerate(cuts_of(arrangement), 1)
+        for number, plan in enumerate(arrangement.cuts, 1)
     ]
 
 

@@ -70,7 +70,7 @@ def _stage(conversation: Conversation, now: float) -> None:
     """One suggestion for each of the user's requests, and another past the hard threshold. A cut outdates it."""
     record = conversation.record
     turn = next((block.number for block in reversed(conversation.history.blocks) if block.kind is Kind.USER), 0)
-    cuts = sum(plan.cut for plan in conversation.arrangement.plans)
+    cuts = len(conversation.arrangement.cuts)
     state = turn, cuts, conversation.has_reached(conversation.budget.hard)
     if state == record.suggested_in:
         return
@@ -122,7 +122,7 @@ def _has_just_looked(conversation: Conversation) -> bool:
 
 def _holds_off(conversation: Conversation) -> bool:
     """After the user has brought something back, it stays until overflow is near."""
-    last = next((plan for plan in reversed(conversation.arrangement.plans) if plan.cut), None)
+    last = next(reversed(conversation.arrangement.cuts), None)
     if not last or last.by is not Actor.USER or _near_overflow(conversation):
         return False
     return bool(last.undoes or returned_by(conversation, last))

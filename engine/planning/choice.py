@@ -111,7 +111,7 @@ class Chooser:
         return not all(self.insight.stale(call.number) for call in unit.calls)
 
     def _wanted(self, rounds: list[Unit], names: list[str]) -> list[Unit]:
-        cuts = [plan for plan in self.arrangement.plans if plan.cut]
+        cuts = self.arrangement.cuts
         back = {call for call in self.insight.trail.recalls if self.insight.idle(call) < WARM_FOR[0]}
         back = back.union(returned_by(self.conversation, cuts[-1]) if cuts else ()) - self.away.keys()
         brought = [unit for unit in rounds if not back.isdisjoint(unit.numbers)]

@@ -98,7 +98,7 @@ def _worth_summarising(conversation: Conversation, by: Actor, now: float) -> Old
 def _is_due(conversation: Conversation, coming: int, now: float) -> bool:
     """`coming` is the size of a reply that the history does not hold yet."""
     base = commits.outlook(conversation, now)
-    cuts = [plan for plan in base.plans if plan.cut]
+    cuts = base.cuts
     if cuts and cuts[-1].undoes:
         return False
     folding = autopilot.suggest(conversation) or Order(by=Actor.AUTOPILOT)

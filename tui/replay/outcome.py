@@ -8,7 +8,6 @@ from pathlib import Path
 from msgspec import Struct, field
 
 from aperture_ctx.addon.clients import CLIENTS, recognise
-from aperture_ctx.engine import reports
 from aperture_ctx.engine.baseline import SUMMARY_TOKENS
 from aperture_ctx.engine.exchange import Incoming
 from aperture_ctx.engine.hub import Hub
@@ -100,7 +99,7 @@ def replay(session: Session, home: Path, advance: Callable[[int], None]) -> Outc
             hub.replied(outgoing, 200, client.dialect.read_reply([player.answer(outgoing.body or body)]), 0)
             hub.flush()
             if outgoing.info.cut:
-                plan = reports.cuts_of(next(hub.roster.latest_first()).arrangement)[-1]
+                plan = next(hub.roster.latest_first()).arrangement.cuts[-1]
                 outcome.cuts.append(Cut(number, at, plan.price.before, plan.price.after, plan.reason))
 
         for played in player.play(send):
