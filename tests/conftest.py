@@ -30,3 +30,19 @@ def live_world(aperture_home):
 
     with World(aperture_home, "reverse") as world:
         yield world
+
+
+@pytest.fixture
+def upstream():
+    from kit.upstream import Upstream
+
+    with Upstream() as server:
+        yield server
+
+
+@pytest.fixture
+def reverse(aperture_home, upstream):
+    from kit import Mitmdump
+
+    with Mitmdump(aperture_home, "--mode", f"reverse:{upstream.url}") as proxy:
+        yield proxy

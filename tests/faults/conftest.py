@@ -2,9 +2,6 @@ import pytest
 from conformance.conftest import agent, client, no_hidden_failure  # noqa: F401
 from conformance.stories import finish_task
 
-from kit import Mitmdump
-from kit.upstream import Upstream
-
 
 @pytest.fixture
 def cut(live_world):
@@ -14,15 +11,3 @@ def cut(live_world):
     claude.archive(*claude.gone)
     claude.turn("Go on")
     return claude
-
-
-@pytest.fixture
-def upstream():
-    with Upstream() as server:
-        yield server
-
-
-@pytest.fixture
-def reverse(aperture_home, upstream):
-    with Mitmdump(aperture_home, "--mode", f"reverse:{upstream.url}") as proxy:
-        yield proxy
